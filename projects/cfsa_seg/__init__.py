@@ -1,0 +1,1 @@
+"""Fast semantic segmentation of large point clouds."""

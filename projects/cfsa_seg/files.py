@@ -1,0 +1,42 @@
+"""Scratch folders that do not pile up, and files that appear whole or not at all."""
+
+import functools
+import os
+import shutil
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+_PREFIX = f'.cfsa-seg-{socket.gethostname()}-'
+
+
+@functools.cache  # Once a folder: listing it for each of 20,000 outputs would be quadratic.
+def _remove_orphans(parent: Path) -> None:
+    for folder in parent.glob(f'{_PREFIX}*'):
+        owner = folder.name.removeprefix(_PREFIX).split('-')[0]
+        if owner.isdigit() and not psutil.pid_exists(int(owner)):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Yield a hidden folder in `parent`, removed on exit or, after a kill, by the next run."""
+    parent.mkdir(parents=True, exist_ok=True)
+    _remove_orphans(parent)
+    with tempfile.TemporaryDirectory(prefix=f'{_PREFIX}{os.getpid()}-', dir=parent) as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a path of the same name to write a file to. It replaces `path` only on success."""
+    with scratch_folder(path.parent) as folder:
+        draft = folder / path.name
+        yield draft
+        with draft.open('r+b') as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
