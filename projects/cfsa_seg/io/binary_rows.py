@@ -1,0 +1,64 @@
+"""Tables of fixed-size binary rows: the bodies of PLY, PCD and structured .npy files."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cfsa_seg.errors import InputError
+
+from .cloud import Columns
+from .labelling import Labelling
+
+
+@dataclass(frozen=True)
+class BinaryRows:
+    path: Path
+    start: int
+    dtype: np.dtype
+    count: int
+
+    def __post_init__(self) -> None:
+        room = max(self.path.stat().st_size - self.start, 0) // self.dtype.itemsize
+        if room < self.count:
+            raise InputError(
+                f'its header claims {self.count:,} points, but it holds {room:,}; '
+                'it is truncated or damaged'
+            )
+
+    @property
+    def end(self) -> int:
+        return self.start + self.count * self.dtype.itemsize
+
+    def blocks(self, size: int) -> Iterator[np.ndarray]:
+        with self.path.open('rb') as file:
+            file.seek(self.start)
+            for done in range(0, self.count, size):
+                yield np.fromfile(file, self.dtype, min(size, self.count - done))
+
+
+def pick_columns(rows: np.ndarray, roles: Sequence[str], wanted: Sequence[str]) -> Columns:
+    """Return fields of a structured array, given the role of each."""
+    return {role: rows[name] for name, role in zip(rows.dtype.names or (), roles) if role in wanted}
+
+
+def largest_code(dtype: np.dtype) -> int:
+    """Return the code up to which `dtype` holds every one exactly."""
+    return 2 ** (np.finfo(dtype).nmant + 1) if dtype.kind == 'f' else int(np.iinfo(dtype).max)
+
+
+def label_rows(
+    rows: np.ndarray, roles: Sequence[str], labelling: Labelling, byte_order: str = '<'
+) -> np.ndarray:
+    """Return rows as (N, size) bytes, with an int32 label if they had none, then a confidence."""
+    existing = pick_columns(rows, roles, ['label']).get('label')
+    codes, confidence = labelling.take(len(rows), existing)
+    parts = [rows]
+    if existing is None:
+        parts.append(codes.astype(f'{byte_order}i4'))
+    else:
+        existing[:] = codes
+    if confidence is not None:
+        parts.append(confidence.astype(f'{byte_order}f4'))
+    return np.hstack([part[:, None].view(np.uint8) for part in parts])

@@ -1,0 +1,184 @@
+"""Tables of text rows: the bodies of text files, and of ASCII PLY and PCD."""
+
+import functools
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+import numpy as np
+
+from cfsa_seg.errors import InputError
+
+from .cloud import Columns
+from .labelling import KEEP, Labelling
+
+_SWAP_MARKS = str.maketrans(',.', '.,')
+_WRITE_LINES = 100_000
+ROW = re.compile(r'[\s,;"|]*[^\s,;"|#/\x1a]')  # Neither blank, nor empty cells, nor a comment.
+
+
+def open_text(path: Path) -> TextIO:
+    """Open a table so that its line ends and its stray bytes can be written back unchanged."""
+    return path.open(encoding='utf-8-sig', errors='surrogateescape', newline='')
+
+
+@contextmanager
+def as_text(out: BinaryIO) -> Iterator[TextIO]:
+    text = io.TextIOWrapper(out, encoding='utf-8', errors='surrogateescape', newline='')
+    try:
+        yield text
+    finally:
+        text.detach()
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str | None = None  # None is any run of white space.
+    decimal_comma: bool = False
+
+    def split(self, line: str) -> list[str]:
+        """Return a line's cells, with their quotes."""
+        line = line.rstrip('\r\n')
+        if '"' not in line:
+            return line.split(self.delimiter)
+        if self.delimiter is None:
+            return re.findall(r'"[^"]*"|\S+', line)
+        mark = re.escape(self.delimiter)
+        return re.findall(rf'(?:^|{mark})((?:"[^"]*"|[^{mark}])*)', line)
+
+    def join(self, cells: Sequence[str]) -> str:
+        return (self.delimiter or ' ').join(cells)
+
+
+@dataclass(frozen=True)
+class TextRows:
+    path: Path
+    first_line: int
+    width: int
+    dialect: Dialect = Dialect()
+    count: int | None = None  # What follows so many rows is not part of the table.
+    row_pattern: re.Pattern = ROW
+
+    def read(self, size: int, roles: Sequence[str], wanted: Sequence[str]) -> Iterator[Columns]:
+        done = 0
+        with open_text(self.path) as file:
+            rows = filter(self.row_pattern.match, islice(file, self.first_line, None))
+            rows_of_table = islice(rows, self.count)
+            while block := list(islice(rows_of_table, size)):
+                done += len(block)
+                yield self.parse(block, roles, wanted)
+        if self.count is not None and done < self.count:
+            raise InputError(f'its header claims {self.count:,} points, but it holds {done:,}')
+
+    def parse(self, rows: list[str], roles: Sequence[str], wanted: Sequence[str]) -> Columns:
+        # Unwanted columns are read as one character, so that a row's length is still checked.
+        dtype = np.dtype([('', 'f8' if role in wanted else 'U1') for role in roles])
+        try:
+            table = self._load(rows, dtype)
+        except ValueError:
+            table = self._load_untidy(rows, dtype)
+        return {role: table[f'f{index}'] for index, role in enumerate(roles) if role in wanted}
+
+    def _load(self, rows: list[str], dtype: np.dtype) -> np.ndarray:
+        delimiter = self.dialect.delimiter
+        if self.dialect.decimal_comma:
+            # Swapped and not replaced, so that a thousands mark is an error and not a fraction.
+            rows = '\0'.join(rows).translate(_SWAP_MARKS).split('\0')
+            delimiter = delimiter and delimiter.translate(_SWAP_MARKS)
+        return np.loadtxt(rows, dtype, comments=None, delimiter=delimiter, quotechar='"', ndmin=1)
+
+    def _load_untidy(self, rows: list[str], dtype: np.dtype) -> np.ndarray:
+        """Read empty cells as NaN, or else name the first line that is at fault."""
+        tidy = [
+            self.dialect.join([c if c.strip(' "') else 'nan' for c in self._cells(r)]) for r in rows
+        ]
+        parts = []
+        for start in range(0, len(rows), 1000):
+            try:
+                parts.append(self._load(tidy[start : start + 1000], dtype))
+            except ValueError:
+                for row, tidy_row in zip(rows[start:], tidy[start:]):
+                    self._check_row(row, tidy_row, dtype)
+                raise InputError('has a quoted value that spans lines') from None
+        return np.concatenate(parts)
+
+    def _cells(self, row: str) -> list[str]:
+        cells = self.dialect.split(row)
+        while len(cells) > self.width and not cells[-1].strip():
+            cells.pop()
+        return cells
+
+    def _check_row(self, row: str, tidy_row: str, dtype: np.dtype) -> None:
+        try:
+            self._load([tidy_row], dtype)
+        except ValueError:
+            with open_text(self.path) as file:
+                lines = islice(enumerate(file, 1), self.first_line, None)
+                number = next(number for number, line in lines if line == row)
+            found = len(self._cells(row))
+            cause = f'{found} values, not {self.width}'
+            if found == self.width:
+                cause = 'a value that is not a plain number'
+            raise InputError(f'line {number} has {cause}: {row.strip()[:80]!r}') from None
+
+    def write(
+        self,
+        out: TextIO,
+        roles: Sequence[str],
+        labelling: Labelling,
+        existing: Callable[[int], np.ndarray] | None = None,
+    ) -> None:
+        """Copy the file from its first row on. `existing` gives the next codes of a sidecar."""
+        done = 0
+        label = functools.partial(self._label, roles, labelling, existing)
+        with open_text(self.path) as file:
+            rest = islice(file, self.first_line, None)
+            while lines := list(islice(rest, _WRITE_LINES)):
+                places = [i for i, line in enumerate(lines) if self.row_pattern.match(line)]
+                if self.count is not None:
+                    places = places[: self.count - done]
+                done += len(places)
+                for place, row in zip(places, label([lines[place] for place in places])):
+                    lines[place] = row
+                out.write(''.join(lines))
+
+    def _label(
+        self,
+        roles: Sequence[str],
+        labelling: Labelling,
+        existing: Callable[[int], np.ndarray] | None,
+        rows: list[str],
+    ) -> Iterator[str]:
+        column = roles.index('label') if 'label' in roles else None
+        old = None
+        if column is not None:
+            old = np.full(len(rows), KEEP)
+        elif existing:
+            old = existing(len(rows))
+        codes, confidence = labelling.take(len(rows), old)
+        mark = self.dialect.delimiter or ' '
+        tails = [''] * len(rows)
+        if confidence is not None:
+            tails = [f'{mark}{value:.4f}' for value in confidence.tolist()]
+            if self.dialect.decimal_comma:
+                quote = '"' * (mark == ',')
+                tails = [f'{mark}{quote}{tail[1:].replace(".", ",")}{quote}' for tail in tails]
+        for row, code, tail in zip(rows, codes.tolist(), tails):
+            body = row.rstrip('\r\n')
+            end = row[len(body) :]
+            if column is None:
+                if body.rstrip(' ')[-1] == mark:
+                    body = mark.join(self._cells(body))
+                yield f'{body}{mark}{code}{tail}{end}'
+            else:
+                cells = self._cells(body)
+                if len(cells) != self.width:
+                    self.parse([row], roles, ['label'])  # Raises, naming the line.
+                if code != KEEP:
+                    cells[column] = str(code)
+                yield f'{mark.join(cells)}{tail}{end}'
