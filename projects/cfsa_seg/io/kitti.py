@@ -17,6 +17,10 @@ from .sidecars import KITTI_CLASS_MASK, kitti_labels
 _COLUMNS = 'x,y,z,intensity'
 
 
+def _label_name(scan: Path) -> str:
+    return f'{scan.stem}.label'
+
+
 class KittiFile(CloudFile):
     _max_code = KITTI_CLASS_MASK
     _holds_confidence = False
@@ -31,7 +35,7 @@ class KittiFile(CloudFile):
                 f'is not rows of float32 {options.columns or _COLUMNS}; '
                 'it is truncated or misnamed, or needs --columns'
             )
-        name = self.output_name
+        name = _label_name(path)
         places = (path.with_name(name), path.absolute().parent / '..' / 'labels' / name)
         if 'label' not in self._roles:
             self._sidecar = next((place for place in places if place.is_file()), None)
@@ -49,7 +53,7 @@ class KittiFile(CloudFile):
 
     @property
     def output_name(self) -> str:
-        return f'{self.path.stem}.label'
+        return _label_name(self.path)
 
     def _read(self, size: int, roles: Sequence[str]) -> Iterator[Columns]:
         blocks = (pick_columns(rows, self._roles, roles) for rows in self._rows.blocks(size))

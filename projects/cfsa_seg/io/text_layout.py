@@ -1,5 +1,6 @@
 """Finding the delimiter, the header and the first row of a text table."""
 
+import io
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +27,10 @@ class TextLayout:
 
 def find_layout(path: Path) -> TextLayout:
     with open_text(path) as file:
-        lines = _whole_lines(file.readlines(_HEAD_CHARACTERS))
+        head = file.read(_HEAD_CHARACTERS) + file.readline(_HEAD_CHARACTERS)
+    if '\0' in head[:100]:
+        raise InputError('is not a UTF-8 text table')
+    lines = io.StringIO(head, newline='').readlines()
     dialect = max(map(Dialect, _DELIMITERS), key=lambda dialect: _fit(dialect, lines[:200]))
     header_line = next(
         (i for i, line in enumerate(lines[:200]) if names_coordinates(_names(dialect, line))), None
@@ -51,12 +55,6 @@ def find_layout(path: Path) -> TextLayout:
         )
     dialect = Dialect(dialect.delimiter, _has_decimal_comma(dialect, rows[:200]))
     return TextLayout(dialect, lines[:first], header_line, names, width, rows)
-
-
-def _whole_lines(lines: list[str]) -> list[str]:
-    if any('\0' in line for line in lines[:3]):
-        raise InputError('is not a UTF-8 text table')
-    return lines
 
 
 def _trim(cells: list[str]) -> list[str]:

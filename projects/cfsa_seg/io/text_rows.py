@@ -93,10 +93,8 @@ class TextRows:
         return np.loadtxt(rows, dtype, comments=None, delimiter=delimiter, quotechar='"', ndmin=1)
 
     def _load_untidy(self, rows: list[str], dtype: np.dtype) -> np.ndarray:
-        """Read empty cells as NaN, or else name the first line that is at fault."""
-        tidy = [
-            self.dialect.join([c if c.strip(' "') else 'nan' for c in self._cells(r)]) for r in rows
-        ]
+        """Read rows once they are tidied, or else name the first line that is at fault."""
+        tidy = [self._tidy(row) for row in rows]
         parts = []
         for start in range(0, len(rows), 1000):
             try:
@@ -106,6 +104,9 @@ class TextRows:
                     self._check_row(row, tidy_row, dtype)
                 raise InputError('has a quoted value that spans lines') from None
         return np.concatenate(parts)
+
+    def _tidy(self, row: str) -> str:
+        return self.dialect.join([cell if cell.strip(' "') else 'nan' for cell in self._cells(row)])
 
     def _cells(self, row: str) -> list[str]:
         cells = self.dialect.split(row)
