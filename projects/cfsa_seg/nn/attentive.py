@@ -1,0 +1,48 @@
+"""Poolings that weight each neighbour's channels by a softmax over the neighbours."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .. import ops
+from .lce import Geometry, dense
+from .mlp import MLP
+
+
+def pool_groups(rows: Tensor, scores: Tensor, k: int) -> Tensor:
+    """`softmax_pool` over each run of k rows."""
+    return ops.softmax_pool(rows, scores, torch.arange(len(rows), device=rows.device).view(-1, k))
+
+
+class AttentivePooling(nn.Module):
+    """RandLA-Net's: x_j = [r_j, f_j], then MLP(Σ_j softmax_j(x_j W) ⊙ x_j)."""
+
+    def __init__(self, channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.score = nn.Linear(2 * channels, 2 * channels, bias=False)
+        self.mlp = MLP(2 * channels, out_channels)
+
+    def forward(self, geometry: Geometry, features: Tensor, neighbours: Tensor) -> Tensor:
+        rows = torch.cat([dense(geometry), F.embedding(neighbours, features)], -1).flatten(0, 1)
+        return self.mlp(pool_groups(rows, ops.linear(rows, self.score.weight), neighbours.shape[1]))
+
+
+class SAFSP(nn.Module):
+    """Self-attentional feature-separated pooling (paper 2, section 2.3).
+
+    MLP(Σ_j softmax_j(r_j Wr) ⊙ r_j + Σ_j softmax_j(f_j Wf) ⊙ f_j). The semantic scores depend on
+    one point each, so they are computed before the gather.
+    """
+
+    def __init__(self, channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.geometric_score = nn.Linear(channels, channels, bias=False)
+        self.semantic_score = nn.Linear(channels, channels, bias=False)
+        self.mlp = MLP(channels, out_channels)
+
+    def forward(self, geometry: Geometry, features: Tensor, neighbours: Tensor) -> Tensor:
+        rows = dense(geometry).flatten(0, 1)
+        geometric_scores = ops.linear(rows, self.geometric_score.weight)
+        semantic_scores = ops.linear(features, self.semantic_score.weight)
+        geometric = pool_groups(rows, geometric_scores, neighbours.shape[1])
+        return self.mlp(geometric + ops.softmax_pool(features, semantic_scores, neighbours))

@@ -1,0 +1,76 @@
+"""Local coordinate encoding (paper 1, eq. 1)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .. import ops
+from .mlp import batch_norm, scale_and_shift
+from .pyramid import Neighbourhood
+
+
+class FoldedEncoding(NamedTuple):
+    """An (N, K, C) encoding that is not computed yet, so that CFSA need never store it."""
+
+    xyz: Tensor
+    offsets: Tensor
+    weight: Tensor  # (8, C), for [offset, p_i, 1]
+
+
+Geometry = Tensor | FoldedEncoding
+
+
+def dense(geometry: Geometry) -> Tensor:
+    if isinstance(geometry, Tensor):
+        return geometry
+    with ops.full_precision(geometry.xyz.device):
+        return ops.encode_geometry(*geometry)
+
+
+class LCE(nn.Module):
+    """r = MLP([p_i, p_j, p_i - p_j, |p_i - p_j|]), once for each of a block's stages.
+
+    The MLP's input is linear in [p_i - p_j, distance, p_i], so its batch statistics follow from
+    the covariance of those seven numbers, and the batch norm folds into the weights in training too.
+
+    Args:
+        absolute: False leaves out p_i and p_j.
+    """
+
+    def __init__(self, channels: int, stages: int = 2, absolute: bool = True) -> None:
+        super().__init__()
+        self.channels, self.absolute = channels, absolute
+        self.linear = nn.Linear(10 if absolute else 4, stages * channels, bias=False)
+        self.norm = batch_norm(stages * channels)
+
+    def forward(self, level: Neighbourhood) -> list[Geometry]:
+        with ops.full_precision(level.xyz.device):
+            weight = self._reduced_weight()
+            scale, shift = scale_and_shift(self.norm, *self._statistics(weight, level))
+            folded = torch.cat([weight * scale, shift[None]])
+        return [FoldedEncoding(level.xyz, level.offsets, w) for w in folded.split(self.channels, 1)]
+
+    def _reduced_weight(self) -> Tensor:
+        """(7, C), by p_j = p_i - (p_i - p_j)."""
+        weight = self.linear.weight.T
+        if not self.absolute:
+            return nn.functional.pad(weight, (0, 0, 0, 3))
+        centre, neighbour, difference, distance = weight.split(3)
+        return torch.cat([difference - neighbour, distance, centre + neighbour])
+
+    def _statistics(self, weight: Tensor, level: Neighbourhood) -> tuple[Tensor, Tensor]:
+        norm, count = self.norm, level.neighbours.numel()
+        if not norm.training or count == 1:
+            return norm.running_mean, norm.running_var
+        products = ops.offset_products(level.xyz, level.offsets) / count
+        centre = products[7, :7]
+        covariance = products[:7, :7] - torch.outer(centre, centre)
+        mean = (centre @ weight.double()).to(weight.dtype)
+        variance = (covariance @ weight.double() * weight).sum(0).clamp(min=0).to(weight.dtype)
+        with torch.no_grad():
+            norm.num_batches_tracked += 1
+            momentum = norm.momentum or 1 / int(norm.num_batches_tracked)
+            norm.running_mean.lerp_(mean, momentum)
+            norm.running_var.lerp_(variance * count / (count - 1), momentum)
+        return mean, variance

@@ -1,0 +1,28 @@
+"""Operators on points. They need PyTorch, numba and spconv, but nothing of OpenMMLab."""
+
+from .dispatch import full_precision, plain_pytorch
+from .geometry import SLOPE, encode_geometry, encoded_moments, moments, neighbour_offsets, offset_products
+from .knn import knn
+from .linear import linear
+from .pooling import gate, gathered_moments, neighbour_max, neighbour_sum, softmax_pool
+from .sampling import first_kept, smallest
+
+__all__ = [
+    'first_kept',
+    'smallest',
+    'full_precision',
+    'SLOPE',
+    'encode_geometry',
+    'encoded_moments',
+    'gate',
+    'gathered_moments',
+    'knn',
+    'linear',
+    'moments',
+    'neighbour_max',
+    'neighbour_offsets',
+    'neighbour_sum',
+    'offset_products',
+    'plain_pytorch',
+    'softmax_pool',
+]

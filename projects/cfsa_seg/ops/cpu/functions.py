@@ -1,0 +1,171 @@
+"""The kernels as differentiable functions of contiguous tensors, under their operators' names."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import Function, once_differentiable
+
+from . import geometry, pooling, sampling
+from .threads import run_each, spans
+
+_GRAIN = 1 << 16  # Elements that repay a thread's start.
+
+
+def _run(kernel: Callable, rows: int, cost: int, *tensors: Tensor) -> list[Any]:
+    """Run `kernel` over `rows` rows of about `cost` elements each."""
+    arrays = [tensor.detach().contiguous().numpy() for tensor in tensors]
+    return run_each(kernel, spans(rows, _GRAIN // max(cost, 1)), *arrays)
+
+
+def _added(shares: list[np.ndarray]) -> Tensor:
+    return torch.from_numpy(np.sum(shares, 0))
+
+
+def _pooled(rows: Tensor, neighbours: Tensor) -> tuple[Tensor, int]:
+    """Room for one row a list, and the elements that a list gathers."""
+    return rows.new_empty(len(neighbours), rows.shape[1]), neighbours.shape[1] * rows.shape[1]
+
+
+def _scatter(grad: Tensor, neighbours: Tensor, rows: int) -> Tensor:
+    out = grad.new_empty(rows, grad.shape[1])
+    _run(pooling.sum_backward, rows, grad.shape[1] * neighbours.shape[1], grad, neighbours, out)
+    return out
+
+
+def smallest(keys: Tensor, count: int) -> Tensor:
+    out = np.empty((len(keys), count), np.int64)
+    for row, chosen in zip(keys.numpy(), out):
+        sampling.take_up_to(row, np.partition(row, count - 1)[count - 1], chosen)
+    return torch.from_numpy(out)
+
+
+def first_kept(neighbours: Tensor, kept: Tensor) -> Tensor:
+    places, out = np.full(len(neighbours), -1, np.int32), neighbours.new_empty(len(neighbours))
+    places[kept.numpy()] = np.arange(len(kept))
+    _run(sampling.first_kept, len(out), 4 * neighbours.shape[1], neighbours, torch.from_numpy(places), out)
+    return out
+
+
+def neighbour_offsets(xyz: Tensor, neighbours: Tensor) -> Tensor:
+    out = xyz.new_empty(*neighbours.shape, 4)
+    _run(geometry.offsets_forward, len(xyz), 16 * neighbours.shape[1], xyz, neighbours, out)
+    return out
+
+
+def offset_products(xyz: Tensor, offsets: Tensor) -> Tensor:
+    return _added(_run(geometry.products_forward, len(xyz), 16 * offsets.shape[1], xyz, offsets))
+
+
+class _EncodedMoments(Function):
+    @staticmethod
+    def forward(ctx: Any, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        _, offsets, weight, _ = inputs
+        sums, cost = _pooled(weight, offsets)
+        weighted = torch.empty_like(sums)
+        _run(geometry.moments_forward, len(sums), 4 * cost, *inputs, sums, weighted)
+        ctx.save_for_backward(*inputs)
+        ctx.size = len(sums), 4 * cost
+        return sums, weighted
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        grad = _added(_run(geometry.moments_backward, *ctx.size, *ctx.saved_tensors, *grads))
+        return None, None, grad[:8], grad[8]
+
+
+class _NeighbourSum(Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, neighbours: Tensor) -> Tensor:
+        out, cost = _pooled(rows, neighbours)
+        _run(pooling.sum_forward, len(out), cost, rows, neighbours, out)
+        ctx.save_for_backward(neighbours)
+        ctx.rows = len(rows)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return _scatter(grad, ctx.saved_tensors[0], ctx.rows), None
+
+
+class _NeighbourMax(Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, neighbours: Tensor) -> Tensor:
+        out, cost = _pooled(rows, neighbours)
+        winners = torch.empty_like(out if rows.requires_grad else out[:0])
+        _run(pooling.max_forward, len(out), cost, rows, neighbours, out, winners)
+        ctx.save_for_backward(neighbours, winners)
+        ctx.size = len(rows), cost
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        out = grad.new_empty(ctx.size[0], grad.shape[1])
+        _run(pooling.max_backward, *ctx.size, grad, *ctx.saved_tensors, out)
+        return out, None
+
+
+class _GatheredMoments(Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, neighbours: Tensor, direction: Tensor) -> tuple[Tensor, Tensor]:
+        sums, cost = _pooled(rows, neighbours)
+        weighted, along = torch.empty_like(sums), rows.new_empty(len(rows))
+        _run(pooling.project, *rows.shape, rows, direction, along)
+        _run(pooling.moments_forward, len(sums), cost, rows, along, neighbours, sums, weighted)
+        ctx.save_for_backward(neighbours, rows, along, direction)
+        return sums, weighted
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, Tensor]:
+        neighbours, rows, along, direction = ctx.saved_tensors
+        scattered, out = _scatter(torch.cat(grads, 1), neighbours, len(rows)), torch.empty_like(rows)
+        shares = _run(pooling.moments_backward, *rows.shape, rows, along, direction, scattered, out)
+        return out, None, _added(shares)
+
+
+class _SoftmaxPool(Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, scores: Tensor, neighbours: Tensor) -> Tensor:
+        out, cost = _pooled(rows, neighbours)
+        norms = out.new_empty(len(out) if any(ctx.needs_input_grad) else 0, 2 * out.shape[1])
+        _run(pooling.softmax_forward, len(out), cost, rows, scores, neighbours, out, norms)
+        ctx.save_for_backward(rows, scores, neighbours, out, norms)
+        ctx.size = len(rows), cost
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        grads = [torch.empty_like(tensor) for tensor in ctx.saved_tensors[:2]]
+        _run(pooling.softmax_backward, *ctx.size, grad, *ctx.saved_tensors, *grads)
+        return *grads, None
+
+
+class _Gate(Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, logits: Tensor, residual: Tensor) -> Tensor:
+        out = torch.empty_like(values)
+        _run(pooling.gate_forward, len(out), 8 * out.shape[1], values, logits, residual, out)
+        ctx.save_for_backward(values, logits)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
+        grads = [torch.empty_like(tensor) for tensor in ctx.saved_tensors]
+        _run(pooling.gate_backward, len(grad), 8 * grad.shape[1], grad, *ctx.saved_tensors, *grads)
+        return *grads, grad
+
+
+encoded_moments = _EncodedMoments.apply
+neighbour_sum = _NeighbourSum.apply
+neighbour_max = _NeighbourMax.apply
+gathered_moments = _GatheredMoments.apply
+softmax_pool = _SoftmaxPool.apply
+gate = _Gate.apply
