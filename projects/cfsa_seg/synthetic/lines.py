@@ -1,0 +1,182 @@
+"""Power lines: a row of towers of one design, with their insulators, jumpers and wires.
+
+Insulators and jumpers count as tower, and concrete feet as other, as in the Dutch AHN4 survey.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from cfsa_seg import asprs
+
+from .geometry import SQUARE, UP, box, direction, hanging, log_uniform, place, polyline
+from .scene import Scene
+from .towers import random_design
+
+# Offsets (across, up) of the conductors of a phase, in units of their spacing.
+_BUNDLES = (
+    [(0, 0)],
+    [(-0.5, 0), (0.5, 0)],
+    [(0, -0.5), (0, 0.5)],
+    [(-0.5, 0.3), (0.5, 0.3), (0, -0.55)],
+    [(-0.5, -0.5), (0.5, -0.5), (-0.5, 0.5), (0.5, 0.5)],
+)
+
+
+@dataclass
+class _Tower:
+    origin: np.ndarray
+    heading: float
+    in_tension: bool
+    extension: float  # The height added to its body, as a share of the design's.
+
+
+class PowerLine:
+    """A random line with a tower at `xy`. It goes on beyond the scene in both directions."""
+
+    def __init__(self, scene: Scene, xy: np.ndarray, heading: float) -> None:
+        self.scene = scene
+        self.rng = rng = scene.rng
+        self.design = design = random_design(rng)
+        self.clearance = min(z for _, z in design.phases) - max(design.insulator, 0)
+        self.half_width = max(abs(y) for y, _ in design.phases)
+        bundle = 0 if design.is_pole else rng.choice(5, p=[0.36, 0.36, 0.05, 0.08, 0.15])
+        self.bundle = np.array(_BUNDLES[bundle]) * rng.uniform(0.35, 0.5)
+        self.v_spread = rng.uniform(0.6, 1) if rng.random() < 0.35 else 0.0
+        # Sparse surveys are flown higher, with a wider footprint; dense ones with a narrower one.
+        footprint = (15 / scene.density) ** 0.3
+        self.wire_width = footprint * rng.triangular(0.02, 0.15, 0.28) * (1 - design.is_pole / 2)
+        self.bar_width = footprint * log_uniform(rng, 0.07, 0.3)
+        self.towers = self._route(xy, heading)
+
+    def build(self) -> None:
+        """Add the line to its scene."""
+        for tower in self.towers:
+            self._build_tower(tower)
+            self._build_insulators(tower)
+        for first, second in pairwise(self.towers):
+            self._build_span(first, second)
+
+    def _route(self, xy: np.ndarray, heading: float) -> list[_Tower]:
+        rng, scene = self.rng, self.scene
+        span = self.clearance * (rng.uniform(4, 9) if self.design.is_pole else rng.uniform(4, 17))
+        turn = rng.uniform(-0.45, 0.45) if rng.random() < 0.3 else 0.0
+
+        def tower(at: np.ndarray, facing: float, bends: bool = False) -> _Tower:
+            in_tension = not self.design.is_pole and (bends or rng.random() < 0.15)
+            return _Tower(scene.terrain.on_ground(at), facing, in_tension, rng.uniform(-0.1, 0.2))
+
+        towers = [tower(xy, heading, turn != 0)]
+        for side in (1, -1):
+            at, facing = xy, heading + side * turn
+            while True:
+                at = at + side * direction(facing) * span * rng.uniform(0.8, 1.2)
+                towers.insert(len(towers) if side > 0 else 0, tower(at, facing))
+                if not scene.contains(at):
+                    break
+        return towers
+
+    def _placed(self, local: np.ndarray, tower: _Tower) -> np.ndarray:
+        lift = np.clip(local[..., 2:], 0, self.clearance) * tower.extension * UP
+        return place(local + lift, tower.origin, tower.heading)
+
+    def _build_tower(self, tower: _Tower) -> None:
+        scene, design = self.scene, self.design
+        width = self.bar_width * log_uniform(self.rng, 0.75, 1.3)
+        scene.add_bars(self._placed(np.concatenate(design.bars), tower), width, asprs.TOWER)
+        for faces in design.faces:
+            scene.add_faces(self._placed(faces, tower), asprs.TOWER)
+        if design.half_base > 1.5 and self.rng.random() < 0.4:
+            half, height = self.rng.uniform(0.4, 1.5), self.rng.uniform(0.2, 0.8)
+            for foot in self._placed(SQUARE * design.half_base, tower):
+                origin = scene.terrain.on_ground(foot[:2])
+                scene.add_faces(
+                    place(box(half, half, -2, height), origin, tower.heading), asprs.OTHER
+                )
+        # Scrub may grow between the legs, but no house or tall tree.
+        scene.occupy(tower.origin, 1.3 * design.half_base, headroom=3.5)
+
+    def _clamps(self, tower: _Tower, towards: _Tower) -> np.ndarray:
+        """Where the phases leave a tower's insulators for the next tower."""
+        hooks = self._hooks(self.design.phases, tower)
+        if not tower.in_tension:
+            return hooks - self.design.insulator * UP
+        course = (towards.origin - tower.origin) * (1, 1, 0)
+        return hooks + (course / np.linalg.norm(course) - 0.13 * UP) * self.design.insulator * 1.6
+
+    def _hooks(self, points: list[tuple[float, float]], tower: _Tower) -> np.ndarray:
+        return self._placed(np.array([(0, y, z) for y, z in points]).reshape(-1, 3), tower)
+
+    def _build_insulators(self, tower: _Tower) -> None:
+        index = next(i for i, other in enumerate(self.towers) if other is tower)
+        neighbours = self.towers[max(index - 1, 0) : index] + self.towers[index + 1 : index + 2]
+        hooks, length = self._hooks(self.design.phases, tower), self.design.insulator
+        clamps = [self._clamps(tower, other) for other in neighbours]
+        across = place((0, 1, 0), 0, tower.heading)
+        spread = 0.25 if tower.in_tension else self.v_spread * length
+        bars = [
+            np.stack([hooks + side * spread * across, ends], axis=1)
+            for ends in (clamps if tower.in_tension else clamps[:1])
+            for side in (-1, 1)
+        ]
+        if tower.in_tension and len(clamps) == 2:
+            sag = length * self.rng.uniform(0.5, 1)
+            bars += [hanging(start, end, sag, 8) for start, end in zip(*clamps)]
+        self.scene.add_bars(np.concatenate(bars), self.bar_width * 1.5, asprs.TOWER)
+
+    def _build_span(self, first: _Tower, second: _Tower) -> None:
+        rng, scene = self.rng, self.scene
+        length = float(np.linalg.norm(second.origin - first.origin))
+        sag = min(length * rng.uniform(0.012, 0.04), 0.6 * self.clearance)
+        # In real surveys, a span may return only a fifth of the pulses that the next one does.
+        width = self.wire_width * (rng.uniform(0.15, 0.6) if rng.random() < 0.2 else 1)
+        across = place((0, 1, 0), 0, first.heading)
+        offsets = self.bundle[:, :1] * across + self.bundle[:, 1:] * UP
+        phases = zip(self._clamps(first, second), self._clamps(second, first))
+        shields = zip(*(self._hooks(self.design.shields, tower) for tower in (first, second)))
+        for start, end in phases:
+            self._build_wire(start, end, sag * rng.uniform(0.97, 1.03), offsets, width)
+        for start, end in shields:
+            self._build_wire(start, end, sag * 0.8, np.zeros((1, 3)), width * rng.uniform(0.2, 0.8))
+        if self.design.is_pole and rng.random() < 0.2:  # A stay.
+            anchor = scene.terrain.on_ground(first.origin[:2] + across[:2] * rng.uniform(3, 6))
+            stay = polyline([anchor, first.origin + self.clearance * 0.9 * UP])
+            scene.add_bars(stay, width, asprs.TOWER)
+
+    def _build_wire(
+        self, start: np.ndarray, end: np.ndarray, sag: float, offsets: np.ndarray, width: float
+    ) -> None:
+        scene = self.scene
+        segments = hanging(start, end, sag, int(np.linalg.norm(end - start) / 1.5) + 2)
+        segments = segments[scene.contains(segments[:, 0], margin=2)]
+        heights = segments[:, 0, 2] - scene.terrain.elevation(segments[:, 0])
+        scene.limit_headroom(segments[:, 0], np.maximum(heights, 0))
+        # No line is built to graze a ridge.
+        widths = np.where(heights > 2.5, width, 0)
+        for _ in range(self.rng.poisson(0.3)):  # Drop-outs.
+            gap = self.rng.integers(len(segments) + 1)
+            widths[gap : gap + self.rng.integers(2, 12)] = 0
+        for offset in offsets:
+            scene.add_bars(segments + offset, widths, asprs.WIRE)
+
+
+def add_power_lines(scene: Scene, count: int) -> None:
+    """Add lines that run roughly along x, or cross the first one."""
+    rng = scene.rng
+    first_xy, first_heading = scene.size * rng.uniform(0.3, 0.7, 2), rng.normal(0, 0.15)
+    edges = {}  # How far the lines so far reach to each side of the first.
+    for index in range(count):
+        if index == 0:
+            line = PowerLine(scene, first_xy, first_heading)
+            edges = dict.fromkeys((-1, 1), line.half_width)
+        else:
+            side = (-1) ** index
+            offset = edges[side] + rng.uniform(14, 30)
+            shift = place(
+                (rng.uniform(-0.3, 0.3) * scene.size[0], side * offset, 0), 0, first_heading
+            )
+            heading = first_heading + (rng.uniform(0.4, 2.7) if rng.random() < 0.25 else 0)
+            line = PowerLine(scene, first_xy + shift[:2], heading)
+            edges[side] = offset + line.half_width
+        line.build()
