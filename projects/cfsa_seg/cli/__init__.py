@@ -1,0 +1,54 @@
+"""The `cfsa-seg` command.
+
+A subcommand is a module with a docstring, `add_arguments(parser)` and `run(args) -> int`. It
+imports NumPy and anything heavier inside its functions, so that `--help` is instant.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+
+from cfsa_seg.errors import InputError
+
+from . import info, plot, score
+
+COMMANDS = (info, score, plot)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit code."""
+    try:
+        args = _parser().parse_args(argv)
+    except SystemExit as stop:  # After the help, or a usage error.
+        return int(stop.code or 0)
+    return exit_code_of(lambda: args.run(args))
+
+
+def exit_code_of(action: Callable[[], int]) -> int:
+    """Run `action`. A fault that the user can mend gives one line and 1; Ctrl-C gives 130."""
+    try:
+        return action()
+    except (InputError, OSError) as error:
+        print('cfsa-seg: error:', *str(error).splitlines(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print('cfsa-seg: interrupted', file=sys.stderr)
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog='cfsa-seg', description='Semantic segmentation of large point clouds.'
+    )
+    subparsers = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
+    for command in COMMANDS:
+        description = command.__doc__ or ''
+        subparser = subparsers.add_parser(
+            command.__name__.rpartition('.')[2],
+            help=description.partition('\n')[0],
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
+    return parser

@@ -1,0 +1,88 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cfsa_seg.errors import InputError
+
+if TYPE_CHECKING:
+    from cfsa_seg.classes import ClassMap
+    from cfsa_seg.io import ReadOptions
+
+
+def add_read_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group('reading files')
+    group.add_argument(
+        '--units', help='the unit of coordinates that have no CRS: m (default), cm, mm, ft or us-ft'
+    )
+    group.add_argument(
+        '--columns',
+        metavar='NAMES',
+        help='the columns of a table that does not name them, such as x,y,z,_,label (_ skips one)',
+    )
+
+
+def read_options(args: argparse.Namespace) -> ReadOptions:
+    from cfsa_seg.io import ReadOptions
+
+    return ReadOptions(units=args.units, columns=args.columns)
+
+
+def add_class_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group('classes (each option can be repeated)')
+    group.add_argument(
+        '--merge',
+        type=code_list,
+        action='append',
+        default=[],
+        metavar='3,4,5',
+        help='treat these codes as one class, which takes the first of them',
+    )
+    group.add_argument(
+        '--ignore',
+        type=code_list,
+        action='extend',
+        default=[],
+        metavar='0,7',
+        help='leave out the points whose true class has one of these codes',
+    )
+    group.add_argument(
+        '--name',
+        type=_named_code,
+        action='append',
+        default=[],
+        metavar='14=wire',
+        help='name a class (default: its ASPRS name)',
+    )
+
+
+def class_map(args: argparse.Namespace, found_codes: Iterable[int]) -> ClassMap:
+    from cfsa_seg.classes import ClassMap
+
+    return ClassMap.build(found_codes, args.merge, args.ignore, dict(args.name))
+
+
+def code_list(text: str) -> list[int]:
+    """An argparse type for class codes with commas between them."""
+    try:
+        return [int(code) for code in text.split(',')]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f'expected codes like 3,4,5, not {text!r}') from None
+
+
+def _named_code(text: str) -> tuple[int, str]:
+    code, _, name = text.partition('=')
+    if not (code.removeprefix('-').isdecimal() and name):
+        raise argparse.ArgumentTypeError(f'expected a code and a name like 14=wire, not {text!r}')
+    return int(code), name
+
+
+def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
+    """Raise InputError if `output` is one of the inputs, under any name."""
+    for path in inputs:
+        if output.exists() and output.samefile(path):
+            raise InputError(f'the output {output} would overwrite the input {path}')
