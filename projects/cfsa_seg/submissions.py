@@ -1,0 +1,98 @@
+"""Predictions in the formats that the benchmarks' servers take.
+
+Each scan is a file of its own, so ranks can share a folder; one of them then packs the zip.
+"""
+
+import re
+import zipfile
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any, Protocol
+
+import numpy as np
+
+from cfsa_seg.errors import InputError
+from cfsa_seg.files import atomic_path
+
+_CHUNK = 1 << 20
+
+
+class Labels(Protocol):
+    """An array of class indices that may be too large to load."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A benchmark's file names, and the id that it gives to each class index."""
+
+    entry_name: Callable[[PurePath], str]
+    ids: tuple[int, ...]
+    binary: bool = False
+    lists_folders: bool = False
+
+    def write_scan(self, folder: Path, lidar_path: str, labels: Labels) -> Path:
+        """Write the labels of the scan at `lidar_path` under `folder`, and return the file."""
+        path = folder / self.entry_name(PurePath(lidar_path))
+        # Lines of unequal length are padded with NULs, which are dropped again below.
+        records = (
+            np.array(self.ids, '<u4') if self.binary else np.array([b'%d\n' % i for i in self.ids])
+        )
+        with atomic_path(path) as draft, draft.open('wb') as file:
+            for start in range(0, len(labels), _CHUNK):
+                indices = np.asarray(labels[start : start + _CHUNK])
+                if indices.min() < 0 or indices.max() >= len(self.ids):
+                    raise InputError(
+                        f'{lidar_path}: a label is outside the {len(self.ids)} classes '
+                        'of this benchmark'
+                    )
+                data = records[indices].tobytes()
+                file.write(data if self.binary else data.replace(b'\0', b''))
+        return path
+
+    def pack(self, folder: Path, files: Iterable[Path], zip_path: Path) -> None:
+        """Zip exactly `files`, under their names relative to `folder`."""
+        entries = {path.relative_to(folder) for path in files}
+        if self.lists_folders:
+            entries |= {parent for entry in entries for parent in entry.parents[:-1]}
+        with (
+            atomic_path(zip_path) as draft,
+            zipfile.ZipFile(draft, 'w', zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
+        ):
+            for entry in sorted(entries):
+                archive.write(folder / entry, entry)
+
+
+def _semantickitti_name(scan: PurePath) -> str:
+    sequence = scan.parent.parent.name
+    if not re.fullmatch(r'\d\d', sequence):
+        raise InputError(f'{scan}: expected a path like sequences/11/velodyne/000000.bin')
+    return f'sequences/{sequence}/predictions/{scan.stem}.label'
+
+
+def _semantic3d_name(scan: PurePath) -> str:
+    match = re.match(r'([a-z0-9]+)_station(\d+)(_|$)', scan.stem.lower())
+    if not match:
+        raise InputError(f'{scan}: expected a Semantic3D name like sg27_station10_intensity_rgb')
+    place = match[1].replace('marketplace', 'marketsquare')
+    separator = '_' if place[-1].isdigit() else ''
+    suffix = '-reduced' if scan.stem.endswith('-reduced') else ''
+    return f'{place}{separator}{match[2]}{suffix}.labels'
+
+
+FORMATS = {
+    'semantickitti': Submission(
+        _semantickitti_name,
+        (10, 11, 15, 18, 20, 30, 31, 32, 40, 44, 48, 49, 50, 51, 70, 71, 72, 80, 81),
+        binary=True,
+        lists_folders=True,  # The official validator looks for them.
+    ),
+    'semantic3d': Submission(_semantic3d_name, tuple(range(1, 9))),
+    'scannet': Submission(
+        lambda scan: f'{scan.stem}.txt', (*range(1, 13), 14, 16, 24, 28, 33, 34, 36, 39)
+    ),
+}
