@@ -164,7 +164,8 @@ class PowerLine:
 def add_power_lines(scene: Scene, count: int) -> None:
     """Add lines that run roughly along x, or cross the first one."""
     rng = scene.rng
-    first_xy, first_heading = scene.size * rng.uniform(0.3, 0.7, 2), rng.normal(0, 0.15)
+    first_xy = scene.size * rng.uniform(0.3, 0.7, 2)
+    first_heading = rng.normal(0, 0.2) * min(1, scene.size[1] / scene.size[0])
     edges = {}  # How far the lines so far reach to each side of the first.
     for index in range(count):
         if index == 0:
