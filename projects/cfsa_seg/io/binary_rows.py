@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
-
 from .cloud import Columns
+from .headers import miscount
 from .labelling import Labelling
 
 
@@ -18,14 +17,16 @@ class BinaryRows:
     start: int
     dtype: np.dtype
     count: int
+    ends_file: bool = True  # Whether more rows than `count` are a fault.
 
     def __post_init__(self) -> None:
         room = max(self.path.stat().st_size - self.start, 0) // self.dtype.itemsize
         if room < self.count:
-            raise InputError(
-                f'its header claims {self.count:,} points, but it holds {room:,}; '
-                'it is truncated or damaged'
-            )
+            raise miscount(self.count, f'{room:,}')
+        if room > self.count and self.ends_file:
+            following = np.fromfile(self.path, np.uint8, self.dtype.itemsize, offset=self.end)
+            if following.any():  # Zeros are padding.
+                raise miscount(self.count, f'{room:,}')
 
     @property
     def end(self) -> int:

@@ -138,8 +138,9 @@ class CloudFile(ABC):
                 raise InputError(f'its output must end in {suffixes}, unlike {path}')
             if path.is_dir():
                 raise InputError(f'the output {path} is a folder')
+            target = path.resolve()  # Sees through '..' after a folder that is yet to be made.
             for source in (self.path, self._sidecar):
-                if source and path.exists() and path.samefile(source):
+                if source and target.exists() and target.samefile(source):
                     raise InputError(f'the output {path} would overwrite the input {source.name}')
             if confidence and not self._holds_confidence:
                 raise InputError(f'a {path.suffix} output has no room for a confidence')

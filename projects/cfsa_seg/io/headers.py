@@ -1,4 +1,4 @@
-"""The text headers of PLY and PCD files."""
+"""The text headers of PLY and PCD files, and the counts that headers claim."""
 
 from pathlib import Path
 
@@ -9,13 +9,20 @@ _LONGEST_HEADER = 1 << 20
 
 def read_header(path: Path, last_word: str, kind: str) -> list[str]:
     """Return the lines up to the one that starts with `last_word`, at one character a byte."""
-    lines = []
     with path.open('rb') as file:
-        while file.tell() < _LONGEST_HEADER and (line := file.readline(_LONGEST_HEADER)):
-            lines.append(line.decode('latin-1'))
-            if lines[-1].split()[:1] == [last_word]:
-                return lines
+        head = file.read(_LONGEST_HEADER)
+    lines = []
+    for line in head.splitlines(keepends=True):
+        lines.append(line.decode('latin-1'))
+        if lines[-1].split()[:1] == [last_word]:
+            return lines
     raise InputError(f'is not a {kind} file, or is truncated within its header')
+
+
+def miscount(claimed: int, held: str) -> InputError:
+    return InputError(
+        f'its header claims {claimed:,} points, but it holds {held}; it is truncated or damaged'
+    )
 
 
 def whole_number(word: str) -> int:

@@ -10,11 +10,11 @@ import numpy as np
 from cfsa_seg.errors import InputError
 from cfsa_seg.files import atomic_path
 
-from .cloud import Cloud, CloudFile, Columns, ReadOptions
+from .cloud import Cloud, CloudFile, Columns, ReadOptions, naming
 from .labelling import Labelling
 from .las_copy import write_copy
 from .las_layout import Layout
-from .las_points import check_count, read_points, threads_are_safe
+from .las_points import check_compressible, check_count, read_points, threads_are_safe
 from .units import Conversion
 
 if TYPE_CHECKING:
@@ -54,6 +54,12 @@ class LasFile(CloudFile):
     @property
     def output_suffixes(self) -> tuple[str, ...]:
         return ('.las', '.laz')
+
+    def check_output(self, path: Path, codes: Sequence[int], confidence: bool = False) -> None:
+        super().check_output(path, codes, confidence)
+        if path.suffix.lower() == '.laz':
+            with naming(self.path):
+                check_compressible(self._layout)
 
     def _check_codes(self, codes: Sequence[int]) -> None:
         try:

@@ -4,7 +4,6 @@ import struct
 from collections.abc import Iterator
 from typing import BinaryIO
 
-import lazrs
 import numpy as np
 
 from cfsa_seg.errors import InputError
@@ -12,12 +11,12 @@ from cfsa_seg.errors import InputError
 from .cloud import CHUNK
 from .labelling import Labelling, free_name
 from .las_layout import COMPRESSED_BIT, LASZIP, POINT_SIZES, VLR_HEAD, Key, Layout
-from .las_points import read_points, write_points
+from .las_points import new_laszip_record, read_points, write_points
 
 _COPC = {(b'copc', 1), (b'copc', 1000)}  # They index chunks, which the copy lays out anew.
 _EXTRA_BYTES: Key = (b'LASF_Spec', 4)
 _DESCRIPTOR = struct.Struct('<2xBB32s124x32s')  # Type, options, name, description.
-_UNDOCUMENTED, _FLOAT = 0, 9
+_UNDOCUMENTED, _BYTE, _FLOAT = 0, 1, 9
 _TYPE_SIZES = (1, 1, 2, 2, 4, 4, 8, 8, 4, 8)
 _COPY_BYTES = 1 << 24
 
@@ -29,8 +28,7 @@ def write_copy(layout: Layout, out: BinaryIO, compress: bool, labelling: Labelli
         added[_EXTRA_BYTES] = _describe_confidence(layout)
     laszip = None
     if compress:
-        extra_bytes = point_size - POINT_SIZES[layout.point_format]
-        laszip = lazrs.LazVlr.new_for_compression(layout.point_format, extra_bytes)
+        laszip = new_laszip_record(layout.point_format, point_size)
         added[LASZIP] = laszip.record_data()
     if max([point_size, *map(len, added.values())]) > 0xFFFF:
         raise InputError('has too many extra bytes to add a confidence')
@@ -99,10 +97,8 @@ def _describe_confidence(layout: Layout) -> bytes:
                 undescribed -= size
                 descriptors.append(payload[start : start + _DESCRIPTOR.size])
                 names.append(raw_name.partition(b'\0')[0].decode(errors='replace'))
-    while undescribed:
-        size = min(undescribed, 0xFF)
-        names.append(free_name('undocumented', names))
-        descriptors.append(_DESCRIPTOR.pack(_UNDOCUMENTED, size, names[-1].encode(), b''))
-        undescribed -= size
+    # One by one, as laspy takes the size of a run of undocumented bytes for option flags.
+    for index in range(undescribed):
+        descriptors.append(_DESCRIPTOR.pack(_BYTE, 0, b'undocumented_%d' % index, b''))
     name = free_name('confidence', names).encode()
     return b''.join([*descriptors, _DESCRIPTOR.pack(_FLOAT, 0, name, b'Confidence of the class')])

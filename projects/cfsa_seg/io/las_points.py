@@ -11,9 +11,13 @@ import numpy as np
 
 from cfsa_seg.errors import InputError
 
-from .las_layout import LASZIP, Layout
+from .cloud import CHUNK
+from .headers import miscount
+from .las_layout import LASZIP, POINT_SIZES, Layout
 
 _IMPORTING_PROCESS = os.getpid()
+_CHANNEL_BITS = 0x30
+_WAVE_PACKET_ITEM = (9, 29)  # Its type and size in a LASzip record.
 
 # Point formats 6-10 compress each field apart. x, y and the returns are always decoded.
 _LAYERS = {
@@ -42,17 +46,16 @@ def _decoding() -> Iterator[None]:
 
 def check_count(layout: Layout) -> None:
     """Refuse a file whose header claims other points than it holds."""
-    claim = f'its header claims {layout.count:,} points'
     if not layout.compressed:
         room = max(layout.points_end - layout.points_start, 0) // layout.point_size
         end = layout.points_start + layout.count * layout.point_size
         # Zeros after the points are padding.
         if room < layout.count or (room > layout.count and any(layout.read(end, end + 12))):
-            raise InputError(f'{claim}, but it holds {room:,}; it is truncated or damaged')
+            raise miscount(layout.count, f'{room:,}')
     elif layout.count or layout.points_end > layout.points_start + 8:
         fewest, most = _compressed_count(layout)
         if not fewest <= layout.count <= most:
-            raise InputError(f'{claim}, but it holds {fewest:,} to {most:,}')
+            raise miscount(layout.count, f'{fewest:,} to {most:,}')
 
 
 def _compressed_count(layout: Layout) -> tuple[int, int]:
@@ -113,6 +116,23 @@ def _decompressor(
     kind = lazrs.ParLasZipDecompressor if parallel else lazrs.LasZipDecompressor
     with _decoding():
         return kind(file, laszip, lazrs.DecompressionSelection(layers))
+
+
+def check_compressible(layout: Layout) -> None:
+    """lazrs 0.8 garbles the waveform fields of points that switch between scanner channels."""
+    if layout.point_format in (9, 10):
+        channels = set()
+        for points in read_points(layout, CHUNK, roles=()):
+            channels.update(np.unique(points[:, 15] & _CHANNEL_BITS))
+        if len(channels) > 1:
+            raise InputError('its waveforms from several channels need a .las output, not .laz')
+
+
+def new_laszip_record(point_format: int, point_size: int) -> 'lazrs.LazVlr':
+    vlr = lazrs.LazVlr.new_for_compression(point_format, point_size - POINT_SIZES[point_format])
+    # lazrs gives the wave packets of formats 4 and 5 a version 2, which LASzip refuses to read.
+    stated, standard = (struct.pack('<3H', *_WAVE_PACKET_ITEM, version) for version in (2, 1))
+    return lazrs.LazVlr(vlr.record_data().replace(stated, standard))
 
 
 def write_points(out: BinaryIO, blocks: Iterable[np.ndarray], vlr: 'lazrs.LazVlr | None') -> None:

@@ -17,7 +17,7 @@ from cfsa_seg.errors import InputError
 from .binary_rows import BinaryRows, label_rows, largest_code, pick_columns
 from .cloud import CHUNK, CloudFile, Columns, ReadOptions
 from .columns import SKIP, roles_of_named_table
-from .headers import read_header, whole_number
+from .headers import miscount, read_header, whole_number
 from .labelling import Labelling, free_name
 from .text_rows import TextRows, as_text
 
@@ -57,7 +57,7 @@ class _CompressedRows:
             with suppress(ValueError):
                 plain = lzf.decompress(packed, expected)
         if plain is None or len(plain) != expected:
-            raise InputError(f'does not hold the {self.count:,} points that its header claims')
+            raise miscount(self.count, 'other data')
         return np.frombuffer(plain, np.uint8)
 
 

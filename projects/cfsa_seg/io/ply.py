@@ -27,6 +27,7 @@ _TYPES |= {np.dtype(code).name: code for code in [*_TYPES.values(), 'i8', 'u8']}
 class _Vertices:
     count: int
     last_line: int  # Of their part of the header.
+    are_last: bool = True
     names: list[str] = field(default_factory=list)
     types: list[str] = field(default_factory=list)
 
@@ -42,8 +43,9 @@ def _parse_header(lines: list[str]) -> tuple[str, _Vertices]:
                     vertices = _Vertices(whole_number(count), number)
                 elif whole_number(count):
                     raise InputError(f'has its {element!r} element before the vertices')
-            case ['element', *_]:
+            case ['element', element, count] if vertices:
                 element = ''
+                vertices.are_last &= count == '0'
             case ['property', kind, *rest] if vertices and element == 'vertex':
                 if kind not in _TYPES or len(rest) != 1:
                     raise InputError(f'has an unsupported vertex {line.strip()[:60]!r}')
@@ -67,10 +69,13 @@ class PlyFile(CloudFile):
         if self.has_labels:
             self._max_code = largest_code(dtype[self._roles.index('label')])
         self._rows: TextRows | BinaryRows
+        count, are_last = self.count, self._vertices.are_last
         if encoding == 'ascii':
-            self._rows = TextRows(path, len(self._header), len(self._roles), count=self.count)
+            self._rows = TextRows(
+                path, len(self._header), len(self._roles), count=count, ends_file=are_last
+            )
         else:
-            self._rows = BinaryRows(path, sum(map(len, self._header)), dtype, self.count)
+            self._rows = BinaryRows(path, sum(map(len, self._header)), dtype, count, are_last)
 
     def _read(self, size: int, roles: Sequence[str]) -> Iterator[Columns]:
         if isinstance(self._rows, TextRows):

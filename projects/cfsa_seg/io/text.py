@@ -12,6 +12,7 @@ from cfsa_seg.errors import InputError
 
 from . import columns
 from .cloud import CloudFile, Columns, ReadOptions
+from .headers import miscount
 from .labelling import Labelling, free_name
 from .sidecars import LabelLines
 from .text_layout import TextLayout, find_layout
@@ -81,7 +82,7 @@ class TextFile(CloudFile):
                 done += len(block['x'])
                 yield block | ({'label': sidecar.take(len(block['x']))} if sidecar else {})
         if done < self._least_count:
-            raise InputError(f'claims {self._least_count:,} points, but it holds {done:,}')
+            raise miscount(self._least_count, f'{done:,}')
 
     def _write(self, out: BinaryIO, suffix: str, labelling: Labelling) -> None:
         added = [] if 'label' in self._roles else [free_name('label', self._names)]

@@ -36,7 +36,10 @@ def find_layout(path: Path) -> TextLayout:
         (i for i, line in enumerate(lines[:200]) if names_coordinates(_names(dialect, line))), None
     )
     after_header = range(0 if header_line is None else header_line + 1, len(lines))
-    first = next((i for i in after_header if _is_data(dialect, lines[i])), len(lines))
+    first = next(
+        (i for i in after_header if _is_data(dialect, lines[i], header_line is not None)),
+        len(lines),
+    )
     rows = [line for line in lines[first:] if ROW.match(line)]
     if not rows and (header_line is None or any(ROW.match(lines[i]) for i in after_header)):
         raise InputError('is not a table of numbers with x, y and z columns')
@@ -82,12 +85,14 @@ def _fit(dialect: Dialect, lines: list[str]) -> tuple[int, bool]:
     return sum(count for count in counts if count >= 3), has_header
 
 
-def _is_data(dialect: Dialect, line: str) -> bool:
+def _is_data(dialect: Dialect, line: str, below_header: bool) -> bool:
     """Lenient, so that a damaged first row is reported and not skipped as a title."""
     cells = [cell for cell in dialect.split(line) if cell.strip()]
     numbers = _count_numbers(cells)
-    mostly_numbers = numbers >= 2 and 2 * numbers > len(cells)
-    return bool(ROW.match(line)) and (mostly_numbers or (numbers >= 3 and bool(dialect.delimiter)))
+    is_point_count = len(cells) == 1 and line.rstrip(' \t\r\n,;').strip().isdecimal()
+    if not numbers or is_point_count or not ROW.match(line):
+        return False
+    return below_header or 2 * numbers > len(cells) or (numbers >= 3 and bool(dialect.delimiter))
 
 
 def _has_decimal_comma(dialect: Dialect, rows: list[str]) -> bool:

@@ -15,11 +15,13 @@ import numpy as np
 from cfsa_seg.errors import InputError
 
 from .cloud import Columns
+from .headers import miscount
 from .labelling import KEEP, Labelling
 
 _SWAP_MARKS = str.maketrans(',.', '.,')
 _WRITE_LINES = 100_000
-ROW = re.compile(r'[\s,;"|]*[^\s,;"|#/\x1a]')  # Neither blank, nor empty cells, nor a comment.
+# Neither blank, nor empty cells, nor a comment. A spreadsheet's #N/A or #REF! is no comment.
+ROW = re.compile(r'[\s,;"|]*(?:[^\s,;"|#/\x1a]|#N/A|#[A-Z/0]+[!?])')
 
 
 def open_text(path: Path) -> TextIO:
@@ -47,9 +49,9 @@ class Dialect:
         if '"' not in line:
             return line.split(self.delimiter)
         if self.delimiter is None:
-            return re.findall(r'"[^"]*"|\S+', line)
+            return re.findall(r'(?=\S)(?:"[^"]*")*\S*', line)
         mark = re.escape(self.delimiter)
-        return re.findall(rf'(?:^|{mark})((?:"[^"]*"|[^{mark}])*)', line)
+        return re.findall(rf'(?:^|{mark})((?:"[^"]*")*[^{mark}]*)', line)
 
     def join(self, cells: Sequence[str]) -> str:
         return (self.delimiter or ' ').join(cells)
@@ -61,8 +63,13 @@ class TextRows:
     first_line: int
     width: int
     dialect: Dialect = Dialect()
-    count: int | None = None  # What follows so many rows is not part of the table.
+    count: int | None = None  # As a header claims it.
+    ends_file: bool = True  # Whether more rows than `count` are a fault.
     row_pattern: re.Pattern = ROW
+
+    def __post_init__(self) -> None:
+        if self.count and self.count * self.width > self.path.stat().st_size:
+            raise miscount(self.count, 'far fewer')
 
     def read(self, size: int, roles: Sequence[str], wanted: Sequence[str]) -> Iterator[Columns]:
         done = 0
@@ -72,8 +79,10 @@ class TextRows:
             while block := list(islice(rows_of_table, size)):
                 done += len(block)
                 yield self.parse(block, roles, wanted)
-        if self.count is not None and done < self.count:
-            raise InputError(f'its header claims {self.count:,} points, but it holds {done:,}')
+            if self.count is not None and done < self.count:
+                raise miscount(self.count, f'{done:,}')
+            if self.ends_file and next(rows, None):
+                raise miscount(done, 'more')
 
     def parse(self, rows: list[str], roles: Sequence[str], wanted: Sequence[str]) -> Columns:
         # Unwanted columns are read as one character, so that a row's length is still checked.
@@ -90,7 +99,13 @@ class TextRows:
             # Swapped and not replaced, so that a thousands mark is an error and not a fraction.
             rows = '\0'.join(rows).translate(_SWAP_MARKS).split('\0')
             delimiter = delimiter and delimiter.translate(_SWAP_MARKS)
-        return np.loadtxt(rows, dtype, comments=None, delimiter=delimiter, quotechar='"', ndmin=1)
+        # An open quote swallows the next row, so the last row is given one to swallow too.
+        table = np.loadtxt(
+            [*rows, rows[-1]], dtype, comments=None, delimiter=delimiter, quotechar='"', ndmin=1
+        )
+        if len(table) != len(rows) + 1:
+            raise ValueError('open quote')
+        return table[:-1]
 
     def _load_untidy(self, rows: list[str], dtype: np.dtype) -> np.ndarray:
         """Read rows once they are tidied, or else name the first line that is at fault."""
@@ -123,7 +138,9 @@ class TextRows:
                 number = next(number for number, line in lines if line == row)
             found = len(self._cells(row))
             cause = f'{found} values, not {self.width}'
-            if found == self.width:
+            if row.count('"') % 2:
+                cause = 'an unclosed quote'
+            elif found == self.width:
                 cause = 'a value that is not a plain number'
             raise InputError(f'line {number} has {cause}: {row.strip()[:80]!r}') from None
 
