@@ -1,0 +1,74 @@
+"""The model file: safetensors weights, with all else that prediction needs as JSON in its header."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..files import atomic_path
+from ..nn import Network
+
+FORMAT_VERSION = 1
+_KEY = 'cfsa_seg'
+_MAX_CROP_POINTS = 4_000_000
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    backbone: dict[str, Any]  # Arguments of `Network`.
+    neck: dict[str, Any] | None
+    fields: list[str]
+    grid: float
+    crop_points: int
+    codes: list[int]  # What is written for each class.
+    names: list[str]
+
+    def __post_init__(self) -> None:
+        if not (self.grid > 0 and 0 < self.crop_points <= _MAX_CROP_POINTS):
+            raise ValueError('the grid or the crop size is out of range')
+        if len(self.codes) != len(self.names) or self.backbone['in_channels'] != 3 + len(self.fields):
+            raise ValueError('its classes or fields do not fit the network')
+
+    def build(self) -> Network:
+        return Network(len(self.codes), self.backbone, self.neck)
+
+
+def save_model(path: Path, spec: ModelSpec, weights: dict[str, Tensor]) -> None:
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise InputError(f'{path}: not written, because some weights are not finite')
+    header = {_KEY: json.dumps({'format': FORMAT_VERSION, **asdict(spec)})}
+    tensors = {name: tensor.contiguous() for name, tensor in weights.items()}
+    with atomic_path(path) as draft:
+        draft.write_bytes(safetensors.torch.save(tensors, header))
+
+
+def load_model(path: Path) -> tuple[ModelSpec, Network]:
+    """Nothing in the file is executed, and it cannot ask for more memory than its weights take."""
+    if not path.is_file():
+        raise InputError(f'{path}: no such model file')
+    try:
+        with safetensors.safe_open(path, 'pt') as file:
+            description = json.loads((file.metadata() or {})[_KEY])
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        version = int(description.pop('format'))
+    except (safetensors.SafetensorError, KeyError, ValueError, TypeError, AttributeError):
+        raise InputError(
+            f'{path}: not a whole cfsa-seg model file; `cfsa-seg export` makes one of a checkpoint'
+        ) from None
+    if version > FORMAT_VERSION:
+        raise InputError(f'{path}: has format {version}, which needs a newer cfsa-seg')
+    try:
+        spec = ModelSpec(**description)
+        with torch.device('meta'):
+            network = spec.build()
+        network.load_state_dict(weights, assign=True)
+    except (KeyError, ValueError, TypeError, RuntimeError, IndexError) as error:
+        cause = ' '.join(str(error).split())[:200]
+        raise InputError(f'{path}: its weights and description do not agree: {cause}') from None
+    return spec, network.float().eval()

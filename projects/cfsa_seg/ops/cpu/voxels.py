@@ -1,0 +1,106 @@
+"""Kernels of grid subsampling. A tile is a cube of TILE_CELLS cells a side, in Morton order."""
+
+import numpy as np
+
+from .threads import inlined, kernel
+
+TILE_CELLS = 256
+TILE_BITS = (23, 23, 17)  # Of x, y and z in a tile's key.
+BLOCK_VOXELS = 256
+Array = np.ndarray
+
+
+@inlined
+def _spread_bits(value: int) -> int:
+    value = (value | value << 8) & 0x00F00F
+    value = (value | value << 4) & 0x0C30C3
+    return (value | value << 2) & 0x249249
+
+
+@kernel
+def locate(xyz: Array, grid: float, anchor: Array, tiles: Array, cells: Array, local: Array) -> bool:
+    """Find each point's tile, cell and place in the tile. False if one is too far from `anchor`.
+
+    The grid is fixed in the world, so it does not depend on the points' order or extent.
+    """
+    for i in range(len(xyz)):
+        key = cell = 0
+        for axis in range(3):
+            steps = np.floor(xyz[i, axis] / grid)
+            tile = np.floor(steps / TILE_CELLS)
+            shifted = tile - anchor[axis]
+            if not (0 <= shifted < 1 << TILE_BITS[axis] and abs(steps) < 2.0**50):
+                return False
+            key = key << TILE_BITS[axis] | int(shifted)
+            cell |= _spread_bits(int(steps - tile * TILE_CELLS)) << axis
+            local[i, axis] = xyz[i, axis] - tile * TILE_CELLS * grid
+        tiles[i], cells[i] = key, cell
+    return True
+
+
+@kernel
+def assign_slots(cells: Array, slot_of_cell: Array, used: int) -> tuple[Array, Array]:
+    """Each point's slot, and the cells that got a new one. The table holds slots plus one."""
+    slots, fresh = np.empty(len(cells), np.int32), np.empty(len(cells), np.int32)
+    count = 0
+    for i, cell in enumerate(cells):
+        if slot_of_cell[cell] == 0:
+            fresh[count] = cell
+            count += 1
+            slot_of_cell[cell] = used + count
+        slots[i] = slot_of_cell[cell] - 1
+    return slots, fresh[:count]
+
+
+@kernel
+def accumulate(slots: Array, values: Array, labels: Array, sums: Array, votes: Array) -> None:
+    """Add each point's values, and 1, to its slot's sums, and its label to the votes."""
+    for i, slot in enumerate(slots):
+        for column in range(values.shape[1]):
+            sums[slot, column] += values[i, column]
+        sums[slot, -1] += 1
+        if 0 <= labels[i] < votes.shape[1]:
+            votes[slot, labels[i]] += 1
+
+
+@kernel
+def block_starts(cells: Array) -> Array:
+    """Cut sorted cells into disjoint boxes of at most BLOCK_VOXELS, by halving space."""
+    starts, start = [0], 0
+    stops = [len(cells)]
+    while stops:
+        stop = stops[-1]
+        if stop - start <= BLOCK_VOXELS:
+            start = stops.pop()
+            starts.append(start)
+        else:
+            bit = int(np.log2(np.float64(cells[start] ^ cells[stop - 1])))
+            stops.append(start + np.searchsorted(cells[start:stop], cells[stop - 1] >> bit << bit))
+    return np.array(starts[:-1])
+
+
+@kernel
+def box_distances(boxes: Array, box: Array) -> tuple[Array, Array]:
+    """The squared distance from `box` to the nearest and the farthest place in each of `boxes`."""
+    near, far = np.zeros(len(boxes)), np.zeros(len(boxes))
+    for i in range(len(boxes)):
+        for axis in range(3):
+            near[i] += max(boxes[i, 0, axis] - box[1, axis], box[0, axis] - boxes[i, 1, axis], 0) ** 2
+            far[i] += max(boxes[i, 1, axis] - box[1, axis], box[0, axis] - boxes[i, 0, axis], 0) ** 2
+    return near, far
+
+
+@kernel
+def place_around(values: Array, origins: Array, counts: Array, half_size: Array) -> Array:
+    """Shift runs of rows by their origins, and return their distances from a box around zero."""
+    distances, i = np.empty(len(values), np.float32), 0
+    for run, count in enumerate(counts):
+        for _ in range(count):
+            square = 0.0
+            for axis in range(3):
+                position = values[i, axis] + origins[run, axis]
+                values[i, axis] = position
+                square += max(abs(position) - half_size[axis], 0) ** 2
+            distances[i] = np.sqrt(square)
+            i += 1
+    return distances

@@ -1,0 +1,63 @@
+"""An array of rows that moves from memory to disk as it grows."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import numpy.typing as npt
+
+_IN_MEMORY = 48 << 20
+_PIECE = 1 << 20
+
+Ranges = Iterable[tuple[int, int]]
+
+
+class Table:
+    """Rows of one dtype, read and written in ranges.
+
+    Unlike a memory map's pages, the rows never count as the process's memory. The scratch file has
+    no name, so not even a kill leaves it behind.
+    """
+
+    def __init__(self, dtype: npt.DTypeLike, scratch: Path | None = None, file: IO[bytes] | None = None) -> None:
+        self.dtype = np.dtype(dtype)
+        self.file = file or tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=scratch)  # noqa: SIM115
+        self._length = self.file.seek(0, 2) // self.dtype.itemsize
+
+    @classmethod
+    def zeros(cls, length: int, dtype: npt.DTypeLike, scratch: Path | None) -> 'Table':
+        table = cls(dtype, scratch)
+        for start in range(0, length, _PIECE):
+            table.append(np.zeros(min(_PIECE, length - start), table.dtype))
+        return table
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __del__(self) -> None:
+        if hasattr(self, 'file'):
+            self.file.close()
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        start, stop, _ = rows.indices(len(self))
+        return self.read([(start, max(start, stop))])
+
+    def read(self, ranges: Ranges) -> np.ndarray:
+        data, size = bytearray(), self.dtype.itemsize
+        for start, stop in ranges:
+            self.file.seek(start * size)
+            data += self.file.read((stop - start) * size)
+        return np.frombuffer(data, self.dtype)
+
+    def write(self, ranges: Ranges, rows: np.ndarray) -> None:
+        data, size = np.ascontiguousarray(rows, self.dtype.base).reshape(-1).view(np.uint8), self.dtype.itemsize
+        for start, stop in ranges:
+            self.file.seek(start * size)
+            self.file.write(data[: (stop - start) * size].data)
+            data = data[(stop - start) * size :]
+
+    def append(self, rows: np.ndarray) -> None:
+        self.write([(self._length, self._length + len(rows))], rows)
+        self._length += len(rows)
