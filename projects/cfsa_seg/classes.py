@@ -53,11 +53,15 @@ class ClassMap:
 
     def indices(self, codes: np.ndarray) -> np.ndarray:
         """The class index of each file code, or `len(self.codes)` for one that has no class."""
-        known = sorted(self.mapping)
-        index = np.array([*(self.mapping[code] for code in known), len(self.codes)], np.int64)
-        # A search, since a table indexed by code would not take negative or huge codes.
-        slot = np.searchsorted(known, codes)
-        return np.where(np.array([*known, 0])[slot] == codes, index[slot], len(self.codes))
+        return class_indices(codes, self.mapping, len(self.codes))
+
+
+def class_indices(codes: np.ndarray, mapping: Mapping[int, int], otherwise: int) -> np.ndarray:
+    known = sorted(mapping)
+    index = np.array([*(mapping[code] for code in known), otherwise], np.int64)
+    # A search, since a table indexed by code would not take negative or huge codes.
+    slot = np.searchsorted(known, codes)
+    return np.where(np.array([*known, 0])[slot] == codes, index[slot], otherwise)
 
 
 def _default_name(code: int, members: list[int]) -> str:

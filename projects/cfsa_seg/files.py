@@ -1,11 +1,12 @@
 """Scratch folders that do not pile up, and files that appear whole or not at all."""
 
 import functools
+import hashlib
 import os
 import shutil
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,3 +41,10 @@ def atomic_path(path: Path) -> Iterator[Path]:
         with draft.open('r+b') as written:
             os.fsync(written.fileno())
         draft.replace(path)
+
+
+def fingerprint(paths: Iterable[str | Path | None], *settings: object) -> str:
+    """A name that changes whenever one of the files or the `repr` of a setting does."""
+    stats = [(os.path.realpath(path), os.stat(path)) for path in paths if path]
+    versions = [(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats]
+    return hashlib.sha256(repr((versions, settings)).encode()).hexdigest()[:32]

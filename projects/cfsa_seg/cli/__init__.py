@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 
 from cfsa_seg.errors import InputError
 
-from . import info, plot, score
+from . import demo, export, generate, info, plot, predict, score, train
 
-COMMANDS = (info, score, plot)
+COMMANDS = (predict, train, score, plot, info, export, generate, demo)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,11 +29,15 @@ def exit_code_of(action: Callable[[], int]) -> int:
     try:
         return action()
     except (InputError, OSError) as error:
-        print('cfsa-seg: error:', *str(error).splitlines(), file=sys.stderr)
+        report_error(error)
         return 1
     except KeyboardInterrupt:
         print('cfsa-seg: interrupted', file=sys.stderr)
         return 130
+
+
+def report_error(error: Exception) -> None:
+    print('cfsa-seg: error:', *str(error).splitlines(), file=sys.stderr)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -72,6 +72,17 @@ def code_list(text: str) -> list[int]:
         return [int(code) for code in text.split(',')]
     except ValueError:
         raise argparse.ArgumentTypeError(f'expected codes like 3,4,5, not {text!r}') from None
+
+
+def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    """An argparse type for a finite int or float above zero."""
+
+    def number(text: str) -> float:
+        if not 0 < (value := kind(text)) < float('inf'):
+            raise argparse.ArgumentTypeError(f'expected a number above 0, not {text!r}')
+        return value
+
+    return number
 
 
 def _named_code(text: str) -> tuple[int, str]:

@@ -9,14 +9,18 @@ from ..scenes import Scene
 _CORE_SHARE = 0.75
 
 
-def cores(scene: Scene, crop_points: int, vote: int, region: np.ndarray | None) -> Iterator[tuple[int, np.ndarray]]:
+def cores(
+    scene: Scene, crop_points: int, vote: int, region: np.ndarray | None
+) -> Iterator[tuple[int, np.ndarray]]:
     """Islands and (2, 3) boxes that cover the scene, or its part in `region`. Votes cut differently."""
     for island, part in enumerate(scene.islands):
         boxes, counts = scene.boxes[part], scene.counts[part].astype(float)
         fits = counts.sum() <= crop_points
         if region is not None:
             boxes, counts = _clipped(boxes, counts, region)
-        parts = 1 if fits else np.ceil(counts.sum() / (_CORE_SHARE * crop_points) * (1 + vote % 4 / 8))
+        parts = (
+            1 if fits else np.ceil(counts.sum() / (_CORE_SHARE * crop_points) * (1 + vote % 4 / 8))
+        )
         yield from ((island, box) for box in _divide(boxes, counts, int(parts)))
 
 
@@ -36,12 +40,16 @@ def _divide(boxes: np.ndarray, counts: np.ndarray, parts: int) -> Iterator[np.nd
     slopes = np.cumsum(np.append(density, -density)[order]).clip(0)
     below = np.append(0, np.cumsum(slopes[:-1] * np.diff(faces[order])))
     lower, upper = bounds.copy(), bounds.copy()
-    lower[1, axis] = upper[0, axis] = np.interp(below[-1] * (parts // 2) / parts, below, faces[order])
+    lower[1, axis] = upper[0, axis] = np.interp(
+        below[-1] * (parts // 2) / parts, below, faces[order]
+    )
     yield from _divide(*_clipped(boxes, counts, lower), parts // 2)
     yield from _divide(*_clipped(boxes, counts, upper), parts - parts // 2)
 
 
-def _clipped(boxes: np.ndarray, counts: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _clipped(
+    boxes: np.ndarray, counts: np.ndarray, bounds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     inside = boxes.clip(bounds[0], bounds[1])
     share = ((inside[:, 1] - inside[:, 0]) / (boxes[:, 1] - boxes[:, 0])).prod(1)
     return inside[share > 0], (counts * share)[share > 0]

@@ -30,7 +30,9 @@ class Labeller:
     scratch: Path | None = None
     progress: bool = False
 
-    def labels(self, chunks: Iterable[Points], name: object, region: np.ndarray | None = None) -> Table:
+    def labels(
+        self, chunks: Iterable[Points], name: object, region: np.ndarray | None = None
+    ) -> Table:
         """A RESULT row for each point. The label is -1 where the coordinates are not finite.
 
         Points outside a (2, 3) `region` only give context, and their rows mean nothing.
@@ -43,19 +45,36 @@ class Labeller:
         return self._run(chunks, name, None, _normalise, blank)[:]
 
     def _run(
-        self, chunks: Iterable[Points], name: object, region: np.ndarray | None, convert: Callable, blank: np.ndarray
+        self,
+        chunks: Iterable[Points],
+        name: object,
+        region: np.ndarray | None,
+        convert: Callable,
+        blank: np.ndarray,
     ) -> Table:
         cloud = subsample(chunks, self.grid, self.fields, name, scratch=self.scratch)
         return cloud.spread(self._scores(cloud.scene, name, region), convert, blank)
 
     def _scores(self, scene: Scene, name: object, region: np.ndarray | None) -> Table:
         scores = Table.zeros(len(scene.voxels), ('f4', (self.num_classes,)), self.scratch)
-        jobs = [(vote, *core) for vote in range(self.votes) for core in cores(scene, self.crop_points, vote, region)]
-        bar = tqdm(jobs, Path(str(name)).name, unit='crop', leave=False, disable=None if self.progress else True)
+        jobs = [
+            (vote, *core)
+            for vote in range(self.votes)
+            for core in cores(scene, self.crop_points, vote, region)
+        ]
+        bar = tqdm(
+            jobs,
+            Path(str(name)).name,
+            unit='crop',
+            leave=False,
+            disable=None if self.progress else True,
+        )
         for vote, island, box in bar:
             crop = scene.crop(island, box, self.crop_points)
             sums = scores.read(crop.ranges)
-            torch.from_numpy(sums).index_add_(0, torch.from_numpy(crop.chosen), self._vote(crop, vote, name))
+            torch.from_numpy(sums).index_add_(
+                0, torch.from_numpy(crop.chosen), self._vote(crop, vote, name)
+            )
             scores.write(crop.ranges, sums)
         return scores
 
@@ -86,7 +105,9 @@ def _decide(scores: np.ndarray) -> np.ndarray:
 class Column:
     """The first `length` rows of a table, converted as they are sliced."""
 
-    def __init__(self, table: Table, length: int, convert: Callable[[np.ndarray], np.ndarray]) -> None:
+    def __init__(
+        self, table: Table, length: int, convert: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
         self.table, self.length, self.convert = table, length, convert
 
     def __len__(self) -> int:

@@ -14,6 +14,7 @@ import torch
 from ..errors import InputError
 from ..io import CloudFile, ReadOptions, open_cloud
 from ..io.units import plain_conversion
+from ..ranks import local_rank
 from ..scenes import FieldScaler, Points, Table, in_chunks, points_of
 from ..scenes.points import CHUNK, require_fields
 from .labeller import Column, Labeller
@@ -35,16 +36,24 @@ class Context(NamedTuple):
     surroundings: Iterable[Points]  # From adjacent files, already scaled.
 
 
+def _default_device() -> str:
+    gpus = torch.cuda.device_count()
+    return f'cuda:{local_rank() % gpus}' if gpus else 'cpu'
+
+
 class Model:
     """A model file, ready to predict. `spec` has its fields, grid, class codes and names."""
 
     def __init__(self, path: str | os.PathLike, device: str | None = None) -> None:
-        self.spec, network = load_model(Path(path))
+        self.path = Path(path)
+        self.spec, network = load_model(self.path)
         try:
-            self.device = torch.device(device or ('cuda' if torch.cuda.is_available() else 'cpu'))
+            self.device = torch.device(device or _default_device())
             self.network = network.to(self.device)
         except (RuntimeError, AssertionError) as error:
-            raise InputError(f'cannot use the device {device}: {str(error).splitlines()[0]}') from None
+            raise InputError(
+                f'cannot use the device {device}: {str(error).splitlines()[0]}'
+            ) from None
 
     def predict(
         self,
@@ -81,7 +90,10 @@ class Model:
             raise InputError('`output` and `keep` need a file to read, not an array')
         else:
             points = self._points(cloud, fields or {}, options)
-            results, length = self._labeller(votes).labels(in_chunks(points), 'the array'), len(points.xyz)
+            results, length = (
+                self._labeller(votes).labels(in_chunks(points), 'the array'),
+                len(points.xyz),
+            )
         rows = results[:length]
         codes = np.array([*self.spec.codes, UNCLASSIFIED])[rows['label']]
         if keep:
@@ -111,13 +123,24 @@ class Model:
             Column(results, length, lambda rows: rows['confidence']) if confidence else None,
         )
         confidences = Column(results, length, lambda rows: rows['confidence'])
-        return Summary(length, sum(int((confidences[i : i + CHUNK] == 0).sum()) for i in range(0, length, CHUNK)))
+        return Summary(
+            length,
+            sum(int((confidences[i : i + CHUNK] == 0).sum()) for i in range(0, length, CHUNK)),
+        )
 
     def _labeller(self, votes: int) -> Labeller:
         if votes < 1:
             raise InputError(f'votes must be at least 1, not {votes}')
         spec = self.spec
-        return Labeller(self.network, len(spec.codes), spec.grid, spec.crop_points, spec.fields, votes, self.device)
+        return Labeller(
+            self.network,
+            len(spec.codes),
+            spec.grid,
+            spec.crop_points,
+            spec.fields,
+            votes,
+            self.device,
+        )
 
     def _label_file(
         self, file: CloudFile, labeller: Labeller, keep: Collection[int], context: Context | None
@@ -130,7 +153,6 @@ class Model:
             results = labeller.labels(chunks, file.path)
             length = len(results)
         else:
-            context.scaler.check(file.path)
             scaled = (Points(chunk.xyz, context.scaler(chunk.features)) for chunk in chunks)
             as_given = replace(labeller, fields=['scaled'] * len(self.spec.fields))
             region = context.region + np.array([[-1], [1]]) * self.spec.grid
@@ -144,15 +166,21 @@ class Model:
             start += len(old)
         return results, length
 
-    def _points(self, xyz: npt.ArrayLike, fields: Mapping[str, npt.ArrayLike], options: ReadOptions) -> Points:
+    def _points(
+        self, xyz: npt.ArrayLike, fields: Mapping[str, npt.ArrayLike], options: ReadOptions
+    ) -> Points:
         coordinates = np.asarray(xyz, np.float64)
         if coordinates.ndim != 2 or coordinates.shape[1] != 3:
-            raise InputError(f'coordinates must be (N, 3), not {coordinates.shape}; pass other columns as `fields`')
+            raise InputError(
+                f'coordinates must be (N, 3), not {coordinates.shape}; pass other columns as `fields`'
+            )
         require_fields('the array', list(fields), self.spec.fields)
         features = np.empty((len(coordinates), len(self.spec.fields)), np.float32)
         for column, name in enumerate(self.spec.fields):
             if np.shape(fields[name]) != (len(coordinates),):
-                raise InputError(f'the field {name} must have one value for each of {len(coordinates)} points')
+                raise InputError(
+                    f'the field {name} must have one value for each of {len(coordinates)} points'
+                )
             features[:, column] = fields[name]
         sample = coordinates[:: 1 + len(coordinates) // 5000]
         to_metres = plain_conversion(sample[np.isfinite(sample).all(1)], options.units)

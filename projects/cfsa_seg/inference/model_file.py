@@ -32,7 +32,9 @@ class ModelSpec:
     def __post_init__(self) -> None:
         if not (self.grid > 0 and 0 < self.crop_points <= _MAX_CROP_POINTS):
             raise ValueError('the grid or the crop size is out of range')
-        if len(self.codes) != len(self.names) or self.backbone['in_channels'] != 3 + len(self.fields):
+        if len(self.codes) != len(self.names) or self.backbone['in_channels'] != 3 + len(
+            self.fields
+        ):
             raise ValueError('its classes or fields do not fit the network')
 
     def build(self) -> Network:

@@ -61,13 +61,13 @@ class CloudFile(ABC):
     crs: str | None = None
     _max_code = 2**31 - 1
     _holds_confidence = True
-    _sidecar: Path | None = None  # A file of labels that belongs to this one.
+    sidecar: Path | None = None  # A file of labels that belongs to this one.
 
     def __init__(self, path: Path, options: ReadOptions, roles: Sequence[str]) -> None:
         self.path = path
         self.options = options
         self.fields = tuple(name for name in FIELDS if name in roles)
-        self.has_labels = 'label' in roles or self._sidecar is not None
+        self.has_labels = 'label' in roles or self.sidecar is not None
 
     @abstractmethod
     def _read(self, size: int, roles: Sequence[str]) -> Iterator[Columns]:
@@ -139,7 +139,7 @@ class CloudFile(ABC):
             if path.is_dir():
                 raise InputError(f'the output {path} is a folder')
             target = path.resolve()  # Sees through '..' after a folder that is yet to be made.
-            for source in (self.path, self._sidecar):
+            for source in (self.path, self.sidecar):
                 if source and target.exists() and target.samefile(source):
                     raise InputError(f'the output {path} would overwrite the input {source.name}')
             if confidence and not self._holds_confidence:

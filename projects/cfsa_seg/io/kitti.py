@@ -38,8 +38,8 @@ class KittiFile(CloudFile):
         name = _label_name(path)
         places = (path.with_name(name), path.absolute().parent / '..' / 'labels' / name)
         if 'label' not in self._roles:
-            self._sidecar = next((place for place in places if place.is_file()), None)
-        if self._sidecar and (labels := kitti_labels(self._sidecar).count) != self.count:
+            self.sidecar = next((place for place in places if place.is_file()), None)
+        if self.sidecar and (labels := kitti_labels(self.sidecar).count) != self.count:
             raise InputError(f'has {self.count:,} points, but {name} has {labels:,} labels')
         super().__init__(path, options, self._roles)
 
@@ -57,7 +57,7 @@ class KittiFile(CloudFile):
 
     def _read(self, size: int, roles: Sequence[str]) -> Iterator[Columns]:
         blocks = (pick_columns(rows, self._roles, roles) for rows in self._rows.blocks(size))
-        if self._sidecar is None:
+        if self.sidecar is None:
             return blocks
         labels = ({'label': raw & KITTI_CLASS_MASK} for raw in self._raw_labels(size))
         if list(roles) == ['label']:
@@ -65,8 +65,8 @@ class KittiFile(CloudFile):
         return (block | label for block, label in zip(blocks, labels))
 
     def _raw_labels(self, size: int) -> Iterator[np.ndarray]:
-        if self._sidecar:
-            yield from kitti_labels(self._sidecar).blocks(size)
+        if self.sidecar:
+            yield from kitti_labels(self.sidecar).blocks(size)
             return
         for rows in self._rows.blocks(size):
             own = pick_columns(rows, self._roles, ['label'])

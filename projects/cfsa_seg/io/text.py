@@ -39,7 +39,7 @@ class TextFile(CloudFile):
         is_standard = is_pts or (sidecar.is_file() and layout.width == 7)
         self._roles = self._find_roles(layout, options.columns, is_standard)
         if 'label' not in self._roles and sidecar.is_file():
-            self._sidecar = sidecar
+            self.sidecar = sidecar
         self._preamble, self._header_line = layout.preamble, layout.header_line
         self._names = [name.strip(' "') for name in layout.names]
         self._line_end = re.sub(r'[^\r\n]', '', (layout.first_rows or layout.preamble)[0]) or '\n'
@@ -68,10 +68,10 @@ class TextFile(CloudFile):
 
     @contextmanager
     def _sidecar_labels(self) -> Iterator[LabelLines | None]:
-        if self._sidecar is None:
+        if self.sidecar is None:
             yield None
             return
-        with closing(LabelLines(self._sidecar)) as labels:
+        with closing(LabelLines(self.sidecar)) as labels:
             yield labels
             labels.check_finished()
 

@@ -75,7 +75,9 @@ class StreamPair(nn.Module):
                 for stream, x in zip(streams, weighted)
             ]
         inputs = zip(streams, sums, self._exchanged(logits))
-        return torch.cat([ops.gate(ops.linear(s, stream.value.weight), a, s) for stream, s, a in inputs], 1)
+        return torch.cat(
+            [ops.gate(ops.linear(s, stream.value.weight), a, s) for stream, s, a in inputs], 1
+        )
 
     def _exchanged(self, pair: Sequence[Tensor]) -> Sequence[Tensor]:
         return pair[::-1] if self.crossed else pair

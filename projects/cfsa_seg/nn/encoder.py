@@ -20,7 +20,9 @@ _STEM_CHANNELS = 8
 class ResidualBlock(nn.Module):
     """Paper 1's residual optimisation: encode and pool twice, and add a shortcut. Emits 2 * width."""
 
-    def __init__(self, in_channels: int, width: int, encoding: Part = LCE, pooling: Part = CFSA) -> None:
+    def __init__(
+        self, in_channels: int, width: int, encoding: Part = LCE, pooling: Part = CFSA
+    ) -> None:
         super().__init__()
         half = width // 2
         self.narrow = MLP(in_channels, half)
@@ -78,7 +80,9 @@ class Encoder(nn.Module):
 
     def forward(self, points: Tensor) -> Levels:
         if points.dim() != 3 or points.shape[2] != self.in_channels or not points.numel():
-            raise ValueError(f'expected (B, N, {self.in_channels}) points, not {tuple(points.shape)}')
+            raise ValueError(
+                f'expected (B, N, {self.in_channels}) points, not {tuple(points.shape)}'
+            )
         dtype = self.stem.linear.weight.dtype
         with ops.full_precision(points.device):  # Raw inputs can overflow half precision.
             centre = points[..., :3].detach().mT.contiguous().mean(2)[:, None]

@@ -56,7 +56,11 @@ class Levels(Mapping):
         values = list(getattr(self, key[3:]))
         if key.endswith('features'):  # mmcv's operators want them contiguous.
             values = [self.batched(rows).mT.contiguous() for rows in values]
-        return values if key.startswith('sa') else values[min(self.seed_level, len(values) - 1) :][::-1]
+        return (
+            values
+            if key.startswith('sa')
+            else values[min(self.seed_level, len(values) - 1) :][::-1]
+        )
 
     def __contains__(self, key: object) -> bool:
         return key in _KEYS

@@ -38,7 +38,9 @@ class MLP(nn.Module):
         """All that follows the linear map."""
         norm = self.norm
         if len(projected) == 1:  # One row has no variance to learn from.
-            rows = F.batch_norm(projected, norm.running_mean, norm.running_var, norm.weight, norm.bias)
+            rows = F.batch_norm(
+                projected, norm.running_mean, norm.running_var, norm.weight, norm.bias
+            )
         else:
             rows = norm(projected)
         return F.leaky_relu_(rows, ops.SLOPE) if self.act else rows

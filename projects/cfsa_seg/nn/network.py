@@ -14,7 +14,9 @@ from .hff import HFF
 from .lce import LCE
 from .safee import SAFEE
 
-PARTS = {part.__name__: part for part in (LCE, SAFEE, CFSA, CSA, SSA, DCSA, SAFSP, AttentivePooling)}
+PARTS = {
+    part.__name__: part for part in (LCE, SAFEE, CFSA, CSA, SSA, DCSA, SAFSP, AttentivePooling)
+}
 
 
 class Network(nn.Module):

@@ -1,7 +1,14 @@
 """Operators on points. They need PyTorch, numba and spconv, but nothing of OpenMMLab."""
 
 from .dispatch import full_precision, plain_pytorch
-from .geometry import SLOPE, encode_geometry, encoded_moments, moments, neighbour_offsets, offset_products
+from .geometry import (
+    SLOPE,
+    encode_geometry,
+    encoded_moments,
+    moments,
+    neighbour_offsets,
+    offset_products,
+)
 from .knn import knn
 from .linear import linear
 from .pooling import gate, gathered_moments, neighbour_max, neighbour_sum, softmax_pool

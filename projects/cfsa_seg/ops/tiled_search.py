@@ -35,7 +35,9 @@ def tiled_search(support: Tensor, query: Tensor, k: int) -> tuple[Tensor, Tensor
             gaps, near = gaps.clamp(min=0).norm(dim=-1).topk(min(taken + 1, len(tiles)), 1, False)
             candidates = tiles[near[:, :taken]].flatten(1, 2)
             # Differences, since the matrix-product form of cdist cancels far from the origin.
-            squares = sum((points[:, :, None, i] - candidates[:, None, :, i]) ** 2 for i in range(3))
+            squares = sum(
+                (points[:, :, None, i] - candidates[:, None, :, i]) ** 2 for i in range(3)
+            )
             squares, chosen = torch.topk(squares, k, -1, largest=False)  # type: ignore[arg-type]
             found = rows[near[:, :taken]].flatten(1).gather(1, chosen.flatten(1))
             indices[query_rows[batch]] = found.view_as(chosen)

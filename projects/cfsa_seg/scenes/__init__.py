@@ -6,4 +6,14 @@ from .scene import Crop, Scene
 from .subsample import Subsampled, subsample
 from .table import Table
 
-__all__ = ['Crop', 'FieldScaler', 'Points', 'Scene', 'Subsampled', 'Table', 'in_chunks', 'points_of', 'subsample']
+__all__ = [
+    'Crop',
+    'FieldScaler',
+    'Points',
+    'Scene',
+    'Subsampled',
+    'Table',
+    'in_chunks',
+    'points_of',
+    'subsample',
+]

@@ -1,16 +1,19 @@
 """Colour and intensity on one scale, whatever the bit depth or the sensor."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..errors import InputError
+from ..io import FIELDS
 
 COLOURS = ('red', 'green', 'blue')
 _SAMPLE = 100_000
 _INTENSITY_LIMIT = 4
 
 
+@dataclass
 class FieldScaler:
     """Watches a cloud's features go by and, once `settled`, scales them.
 
@@ -18,21 +21,19 @@ class FieldScaler:
     90th percentiles, which a few glints cannot move. Other fields stay as they are.
     """
 
-    def __init__(self, fields: Sequence[str]) -> None:
-        self.fields = list(fields)
-        self._colours = [i for i, field in enumerate(fields) if field in COLOURS]
-        self._peaks = np.zeros(len(fields), np.float32)
-        self._intensities = np.empty(0, np.float32)
-        self._stride = 1
-        self.count = 0
-        self._intensity_range: np.ndarray | None = None
+    fields: Sequence[str]
+    count: int = 0
+    peaks: dict[str, float] = field(default_factory=dict)
+    intensity_deciles: list[float] | None = None  # The first, fifth and ninth.
+
+    def __post_init__(self) -> None:
+        self._intensities, self._stride = np.empty(0, np.float32), 1
 
     def observe(self, features: np.ndarray) -> None:
-        for column, field in enumerate(self.fields):
-            values = features[:, column]
+        for name, values in zip(self.fields, features.T):
             values = values[np.isfinite(values)]
-            self._peaks[column] = np.abs(values).max(initial=self._peaks[column])
-            if field == 'intensity':
+            self.peaks[name] = float(np.abs(values).max(initial=self.peaks.get(name, 0)))
+            if name == 'intensity':
                 self._intensities = np.append(self._intensities, values[:: self._stride])
                 while len(self._intensities) > 2 * _SAMPLE:
                     self._intensities, self._stride = self._intensities[::2], 2 * self._stride
@@ -41,34 +42,36 @@ class FieldScaler:
     def settled(self) -> 'FieldScaler':
         """End the watching, and let go of the sample."""
         if len(self._intensities):
-            self._intensity_range = np.percentile(self._intensities, [10, 50, 90])
+            self.intensity_deciles = np.percentile(self._intensities, [10, 50, 90]).tolist()
             self._intensities = np.empty(0, np.float32)
         return self
 
     @property
     def blank_fields(self) -> list[str]:
         """Those that are zero throughout, which is how LAS files say that they lack one."""
-        has_colour = self._peaks[self._colours].any()
-        return [
-            field
-            for field, peak in zip(self.fields, self._peaks)
-            if self.count and not (has_colour if field in COLOURS else peak)
-        ]
+        peaks = self.peaks | dict.fromkeys(COLOURS, self._colour_peak)
+        return [name for name in self.fields if self.count and name in FIELDS and not peaks[name]]
+
+    @property
+    def _colour_peak(self) -> float:
+        return max(self.peaks.get(name, 0) for name in COLOURS)
 
     def check(self, name: object) -> None:
-        known = (*COLOURS, 'intensity', 'return_number', 'number_of_returns')
-        if blank := [field for field in self.blank_fields if field in known]:
-            raise InputError(f'{name}: has only zeros for {", ".join(blank)}, which the model needs')
+        if blank := self.blank_fields:
+            raise InputError(
+                f'{name}: has only zeros for {", ".join(blank)}, which the model needs'
+            )
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        scaled = features.astype(np.float32)
-        if self._colours:
-            peak = self._peaks[self._colours].max()
-            # 16-bit colour is 8-bit colour times 256 or 257.
-            scaled[:, self._colours] /= 1 if peak <= 1 else 255 if peak < 256 else 65535 if peak % 256 else 65280
-        if self._intensity_range is not None:
-            low, middle, high = self._intensity_range
-            column = self.fields.index('intensity')
-            centred = (scaled[:, column] - middle) / (high - low or self._peaks[column] or 1)
-            scaled[:, column] = centred.clip(-_INTENSITY_LIMIT, _INTENSITY_LIMIT)
-        return np.nan_to_num(scaled, copy=False, posinf=0, neginf=0)
+        scaled, peak = features.astype(np.float32), self._colour_peak
+        # 16-bit colour is 8-bit colour times 256 or 257.
+        white = 1 if peak <= 1 else 255 if peak < 256 else 65535 if peak % 256 else 65280
+        for name, values in zip(self.fields, scaled.T):
+            if name in COLOURS:
+                values /= white
+            elif name == 'intensity' and self.intensity_deciles:
+                low, middle, high = self.intensity_deciles
+                centred = (values - middle) / (high - low or self.peaks[name] or 1)
+                values[:] = centred.clip(-_INTENSITY_LIMIT, _INTENSITY_LIMIT)
+        scaled[~np.isfinite(scaled)] = 0
+        return scaled

@@ -68,19 +68,31 @@ class Scene:
         ranges = list(zip(starts[np.r_[0, breaks + 1]].tolist(), stops[np.r_[breaks, -1]].tolist()))
         voxels = self.voxels.read(ranges)
         values, centre = voxels['values'], box.mean(0)
-        distances = place_around(values, blocks['origin'] - centre, blocks['count'], box[1] - centre)
+        distances = place_around(
+            values, blocks['origin'] - centre, blocks['count'], box[1] - centre
+        )
         size = max(size, np.count_nonzero(distances == 0))
         chosen = np.arange(len(values))
         if size < len(values):
             chosen = smallest(torch.from_numpy(distances)[None], size)[0].numpy()
         voxels = voxels.take(chosen)
-        return Crop(np.ascontiguousarray(voxels['values']), voxels['label'], distances[chosen], ranges, chosen)
+        return Crop(
+            np.ascontiguousarray(voxels['values']),
+            voxels['label'],
+            distances[chosen],
+            ranges,
+            chosen,
+        )
 
-    def random_crop(self, size: int, class_weights: np.ndarray | None = None, jitter: float = 0) -> Crop:
+    def random_crop(
+        self, size: int, class_weights: np.ndarray | None = None, jitter: float = 0
+    ) -> Crop:
         """A crop around a random voxel, drawn by its class's weight. Uses numpy's global state,
         which mmengine seeds for each worker."""
         classes = self.blocks['classes']
-        weights = np.ones(classes.shape[1]) if class_weights is None else np.append(class_weights, 0)
+        weights = (
+            np.ones(classes.shape[1]) if class_weights is None else np.append(class_weights, 0)
+        )
         weights = weights + 1e-30  # A scene may have no labelled voxel.
         block = self.blocks[_draw((classes * weights).sum(1))]
         voxels = self.voxels[block['start'] : block['start'] + block['count']]

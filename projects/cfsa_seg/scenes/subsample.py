@@ -22,7 +22,9 @@ class Subsampled:
     tile_starts: list[int]  # Each tile's first voxel, then the number of voxels.
     scratch: Path | None
 
-    def spread(self, per_voxel: Table, convert: Callable[[np.ndarray], np.ndarray], blank: np.ndarray) -> Table:
+    def spread(
+        self, per_voxel: Table, convert: Callable[[np.ndarray], np.ndarray], blank: np.ndarray
+    ) -> Table:
         """Give each raw point `convert` of its voxel's row, or `blank` if it is not finite."""
         dtype = np.dtype((blank.dtype, blank.shape))
         by_tile = Table.zeros(len(self.tiles.points), dtype, self.scratch)
@@ -31,7 +33,9 @@ class Subsampled:
             results = convert(per_voxel[start:stop])
             voxel_of_cell[self.cells[start:stop]] = np.arange(stop - start)
             for runs in self.tiles.pieces(tile):
-                by_tile.write(runs, results.take(voxel_of_cell[self.tiles.points.read(runs)['cell']], 0))
+                by_tile.write(
+                    runs, results.take(voxel_of_cell[self.tiles.points.read(runs)['cell']], 0)
+                )
         in_order, start = Table(dtype, self.scratch), 0
         for size, finite in self.tiles.chunk_sizes:
             results = np.full((size, *blank.shape), blank)
@@ -86,7 +90,9 @@ def _merge(
         values[:, 3:] = scaler(values[:, 3:])
         slots, fresh = assign_slots(points['cell'].copy(), slot_of_cell, len(cells))
         cells = np.append(cells, fresh)
-        sums, votes = (np.vstack([a, np.zeros((len(fresh), a.shape[1]), a.dtype)]) for a in (sums, votes))
+        sums, votes = (
+            np.vstack([a, np.zeros((len(fresh), a.shape[1]), a.dtype)]) for a in (sums, votes)
+        )
         accumulate(slots, values, points['label'].copy(), sums, votes)
     cells.sort()
     order = slot_of_cell[cells] - 1
@@ -102,7 +108,9 @@ def _winners(votes: np.ndarray, keep_rare: bool) -> np.ndarray | int:
     return np.where(votes.any(1), weighted.argmax(1), votes.shape[1])
 
 
-def _describe(rows: np.ndarray, starts: np.ndarray, num_classes: int, origin: np.ndarray, grid: float) -> np.ndarray:
+def _describe(
+    rows: np.ndarray, starts: np.ndarray, num_classes: int, origin: np.ndarray, grid: float
+) -> np.ndarray:
     blocks = np.zeros(len(starts), block_dtype(num_classes))
     blocks['origin'], blocks['count'] = origin, np.diff(starts, append=len(rows))
     xyz = np.ascontiguousarray(rows['values'][:, :3].T)

@@ -21,7 +21,9 @@ class Table:
     no name, so not even a kill leaves it behind.
     """
 
-    def __init__(self, dtype: npt.DTypeLike, scratch: Path | None = None, file: IO[bytes] | None = None) -> None:
+    def __init__(
+        self, dtype: npt.DTypeLike, scratch: Path | None = None, file: IO[bytes] | None = None
+    ) -> None:
         self.dtype = np.dtype(dtype)
         self.file = file or tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=scratch)  # noqa: SIM115
         self._length = self.file.seek(0, 2) // self.dtype.itemsize
@@ -52,7 +54,10 @@ class Table:
         return np.frombuffer(data, self.dtype)
 
     def write(self, ranges: Ranges, rows: np.ndarray) -> None:
-        data, size = np.ascontiguousarray(rows, self.dtype.base).reshape(-1).view(np.uint8), self.dtype.itemsize
+        data, size = (
+            np.ascontiguousarray(rows, self.dtype.base).reshape(-1).view(np.uint8),
+            self.dtype.itemsize,
+        )
         for start, stop in ranges:
             self.file.seek(start * size)
             self.file.write(data[: (stop - start) * size].data)

@@ -45,7 +45,9 @@ class Tiles:
             runs.append(chunk_runs)
             self.keys = np.union1d(self.keys, chunk_keys)
             if len(self.keys) > _FREE_TILES + len(self.points) // _POINTS_PER_TILE:
-                raise InputError(f'{name}: its points are too far apart for a {grid:g} m grid; if it is not in metres, set --units')
+                raise InputError(
+                    f'{name}: its points are too far apart for a {grid:g} m grid; if it is not in metres, set --units'
+                )
         all_keys = np.concatenate(keys)
         order = np.argsort(all_keys, kind='stable')
         self._runs = np.concatenate(runs)[order]
@@ -66,7 +68,9 @@ class Tiles:
         local = np.empty((len(rows), 3), np.float32)
         if not locate(xyz, self.grid, self._anchor, tiles, cells, local):
             across, _, up = 2.0 ** (np.array(TILE_BITS) - 1) * TILE_CELLS * self.grid / 1000
-            raise InputError(f'{self.name}: has points over {across:,.0f} km apart, or over {up:,.0f} km in height')
+            raise InputError(
+                f'{self.name}: has points over {across:,.0f} km apart, or over {up:,.0f} km in height'
+            )
         order = np.argsort(tiles, kind='stable')
         tiles, rows = tiles[order], rows[order]
         points = np.empty(len(rows), self.points.dtype)
@@ -97,5 +101,7 @@ class Tiles:
         wanted = self.keys[:, None] + steps[:13]
         found = np.searchsorted(self.keys, wanted).clip(max=len(self.keys) - 1)
         tiles, sides = np.nonzero(self.keys[found] == wanted)
-        links = coo_array((np.ones(len(tiles)), (tiles, found[tiles, sides])), (len(self.keys),) * 2)
+        links = coo_array(
+            (np.ones(len(tiles)), (tiles, found[tiles, sides])), (len(self.keys),) * 2
+        )
         return connected_components(links, directed=False)[1]

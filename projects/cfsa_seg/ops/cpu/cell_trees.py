@@ -7,7 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .simd import LANES, first_lanes, full, largest, load, maximum, minimum, smallest, store, total, where
+from .simd import (
+    LANES,
+    first_lanes,
+    full,
+    largest,
+    load,
+    maximum,
+    minimum,
+    smallest,
+    store,
+    total,
+    where,
+)
 from .threads import kernel, run_each, spans
 
 LEAF_POINTS = 32

@@ -45,7 +45,14 @@ def smallest(keys: Tensor, count: int) -> Tensor:
 def first_kept(neighbours: Tensor, kept: Tensor) -> Tensor:
     places, out = np.full(len(neighbours), -1, np.int32), neighbours.new_empty(len(neighbours))
     places[kept.numpy()] = np.arange(len(kept))
-    _run(sampling.first_kept, len(out), 4 * neighbours.shape[1], neighbours, torch.from_numpy(places), out)
+    _run(
+        sampling.first_kept,
+        len(out),
+        4 * neighbours.shape[1],
+        neighbours,
+        torch.from_numpy(places),
+        out,
+    )
     return out
 
 
@@ -112,7 +119,9 @@ class _NeighbourMax(Function):
 
 class _GatheredMoments(Function):
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, neighbours: Tensor, direction: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        ctx: Any, rows: Tensor, neighbours: Tensor, direction: Tensor
+    ) -> tuple[Tensor, Tensor]:
         sums, cost = _pooled(rows, neighbours)
         weighted, along = torch.empty_like(sums), rows.new_empty(len(rows))
         _run(pooling.project, *rows.shape, rows, direction, along)
@@ -124,7 +133,10 @@ class _GatheredMoments(Function):
     @once_differentiable
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, Tensor]:
         neighbours, rows, along, direction = ctx.saved_tensors
-        scattered, out = _scatter(torch.cat(grads, 1), neighbours, len(rows)), torch.empty_like(rows)
+        scattered, out = (
+            _scatter(torch.cat(grads, 1), neighbours, len(rows)),
+            torch.empty_like(rows),
+        )
         shares = _run(pooling.moments_backward, *rows.shape, rows, along, direction, scattered, out)
         return out, None, _added(shares)
 

@@ -37,7 +37,12 @@ def products_forward(first: int, last: int, xyz: Array, offsets: Array) -> Array
             cc, cd, dd = cc + z * z, cd + z * r, dd + r * r
         upper = (aa, ab, ac, ad, 0.0, bb, bc, bd, 0.0, 0.0, cc, cd, 0.0, 0.0, 0.0, dd)
         row[0], row[1], row[2], row[3] = a, b, c, d
-        row[4], row[5], row[6], row[7] = count * np.float64(xyz[i, 0]), count * np.float64(xyz[i, 1]), count * np.float64(xyz[i, 2]), count
+        row[4], row[5], row[6], row[7] = (
+            count * np.float64(xyz[i, 0]),
+            count * np.float64(xyz[i, 1]),
+            count * np.float64(xyz[i, 2]),
+            count,
+        )
         for m in range(16):
             products[m // 4, m % 4] += upper[m]
         for m in range(8):
@@ -47,9 +52,7 @@ def products_forward(first: int, last: int, xyz: Array, offsets: Array) -> Array
 
 
 @inlined
-def _encode(
-    i: int, c: int, xyz: Array, offsets: Array, weight: Array, encoded: Array
-) -> None:
+def _encode(i: int, c: int, xyz: Array, offsets: Array, weight: Array, encoded: Array) -> None:
     """Store channels c to c + LANES of point i's K encodings, as K vectors."""
     width, count = weight.shape[1], offsets.shape[1]
     lanes = width - c
@@ -70,7 +73,9 @@ def _dot(encoded: Array, count: int, j: int, vectors: Array, offset: int, width:
     """Neighbour j's encoding times the row of `vectors` at `offset`."""
     products = load(encoded, j * LANES, LANES) * load(vectors, offset, width)
     for c in range(LANES, width, LANES):
-        products += load(encoded, c * count + j * LANES, LANES) * load(vectors, offset + c, width - c)
+        products += load(encoded, c * count + j * LANES, LANES) * load(
+            vectors, offset + c, width - c
+        )
     return total(products)
 
 
@@ -142,7 +147,17 @@ def moments_backward(
                 gz += g * item(offsets, at + 2)
                 gd += g * item(offsets, at + 3)
                 shared += g
-            parts = (gx, gy, gz, gd, shared * xyz[i, 0], shared * xyz[i, 1], shared * xyz[i, 2], shared, gu)
+            parts = (
+                gx,
+                gy,
+                gz,
+                gd,
+                shared * xyz[i, 0],
+                shared * xyz[i, 1],
+                shared * xyz[i, 2],
+                shared,
+                gu,
+            )
             for row in range(9):
                 add_to(grads, row * padded + c, LANES, parts[row])
     return grads[:, :width]

@@ -6,7 +6,20 @@ them, so threads never collide and sums come out the same on every run.
 
 import numpy as np
 
-from .simd import LANES, add_to, exp, first_lanes, full, item, largest, load, maximum, store, total, where
+from .simd import (
+    LANES,
+    add_to,
+    exp,
+    first_lanes,
+    full,
+    item,
+    largest,
+    load,
+    maximum,
+    store,
+    total,
+    where,
+)
 from .threads import inlined, kernel
 
 Array = np.ndarray
@@ -36,7 +49,9 @@ def sum_backward(first: int, last: int, grad: Array, neighbours: Array, out: Arr
 
 
 @kernel
-def max_forward(first: int, last: int, rows: Array, neighbours: Array, out: Array, winners: Array) -> None:
+def max_forward(
+    first: int, last: int, rows: Array, neighbours: Array, out: Array, winners: Array
+) -> None:
     """`winners` receives each maximum's place in its list, unless it is empty."""
     width, count = rows.shape[1], neighbours.shape[1]
     for i in range(first, last):
@@ -53,7 +68,9 @@ def max_forward(first: int, last: int, rows: Array, neighbours: Array, out: Arra
 
 
 @kernel
-def max_backward(first: int, last: int, grad: Array, neighbours: Array, winners: Array, out: Array) -> None:
+def max_backward(
+    first: int, last: int, grad: Array, neighbours: Array, winners: Array, out: Array
+) -> None:
     width, count = grad.shape[1], neighbours.shape[1]
     out[first:last] = 0
     for i in range(len(neighbours)):
@@ -82,7 +99,13 @@ def project(first: int, last: int, rows: Array, direction: Array, out: Array) ->
 
 @kernel
 def moments_forward(
-    first: int, last: int, rows: Array, along: Array, neighbours: Array, sums: Array, weighted: Array
+    first: int,
+    last: int,
+    rows: Array,
+    along: Array,
+    neighbours: Array,
+    sums: Array,
+    weighted: Array,
 ) -> None:
     width, count = rows.shape[1], neighbours.shape[1]
     for i in range(first, last):
@@ -108,7 +131,9 @@ def moments_backward(
         grad_along = _dot(scattered, (2 * i + 1) * width, rows, i * width, width)
         for c in range(0, width, LANES):
             lanes = width - c
-            grad = load(scattered, 2 * i * width + c, lanes) + load(direction, c, lanes) * grad_along
+            grad = (
+                load(scattered, 2 * i * width + c, lanes) + load(direction, c, lanes) * grad_along
+            )
             grad += load(scattered, (2 * i + 1) * width + c, lanes) * along[i]
             store(out, i * width + c, lanes, grad)
             add_to(grad_direction, c, lanes, load(rows, i * width + c, lanes) * grad_along)
@@ -178,14 +203,18 @@ def _exponentials(logits: Array, i: int, out: Array) -> float:
         peaks = maximum(where(first_lanes(width - c), values, -np.inf), peaks)
     peak = largest(peaks)
     for c in range(0, width, LANES):
-        values = where(first_lanes(width - c), exp(load(logits, i * width + c, width - c) - peak), 0)
+        values = where(
+            first_lanes(width - c), exp(load(logits, i * width + c, width - c) - peak), 0
+        )
         store(out, c, LANES, values)
         mass += values
     return np.reciprocal(total(mass))
 
 
 @kernel
-def gate_forward(first: int, last: int, values: Array, logits: Array, residual: Array, out: Array) -> None:
+def gate_forward(
+    first: int, last: int, values: Array, logits: Array, residual: Array, out: Array
+) -> None:
     width = values.shape[1]
     weights = np.empty(width + LANES, values.dtype)
     for i in range(first, last):
@@ -198,7 +227,13 @@ def gate_forward(first: int, last: int, values: Array, logits: Array, residual: 
 
 @kernel
 def gate_backward(
-    first: int, last: int, grad: Array, values: Array, logits: Array, grad_values: Array, grad_logits: Array
+    first: int,
+    last: int,
+    grad: Array,
+    values: Array,
+    logits: Array,
+    grad_values: Array,
+    grad_logits: Array,
 ) -> None:
     width = values.shape[1]
     weights = np.empty(width + LANES, values.dtype)

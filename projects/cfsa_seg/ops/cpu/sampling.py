@@ -19,7 +19,9 @@ def take_up_to(keys: np.ndarray, threshold: float, out: np.ndarray) -> None:
 
 
 @kernel
-def first_kept(first: int, last: int, neighbours: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
+def first_kept(
+    first: int, last: int, neighbours: np.ndarray, places: np.ndarray, out: np.ndarray
+) -> None:
     for i in range(np.uint64(first), np.uint64(last)):
         found = -1
         for j in range(neighbours.shape[1] - 1, -1, -1):  # Backwards, so that no branch is needed.

@@ -1,8 +1,11 @@
 """Exact neighbour search on the CPU, in passes over ever coarser cells of spconv's rulebook."""
 
+import sys
+
 import numpy as np
 import torch
 
+from ...extras import require
 from .cell_trees import CellTrees, Grid, bounds, build_trees, join_roots
 from .select import select_neighbours
 from .threads import run_each, spans
@@ -54,7 +57,8 @@ def adjacent_cells(cells: np.ndarray, shape: np.ndarray) -> np.ndarray:
     table[:, 13] = np.arange(len(cells))
     if len(cells) == 1:
         return table
-    # Imported late: small inputs never need it.
+    if 'spconv' not in sys.modules:  # Imported late: small inputs never need it.
+        require('spconv')
     from spconv.core import ConvAlgo
     from spconv.pytorch.ops import get_indice_pairs
 

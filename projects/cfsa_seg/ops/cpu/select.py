@@ -9,7 +9,20 @@ from typing import Any
 import numpy as np
 
 from .cell_trees import LEAF_POINTS
-from .simd import LANES, bits, count_bits, first_lanes, full, load, maximum, sqrt, store, store_selected, total, where
+from .simd import (
+    LANES,
+    bits,
+    count_bits,
+    first_lanes,
+    full,
+    load,
+    maximum,
+    sqrt,
+    store,
+    store_selected,
+    total,
+    where,
+)
 from .threads import inlined, kernel
 
 _PADDING = 4 * LANES  # Whole vectors are read and written past the last candidate.

@@ -89,7 +89,9 @@ def item(_: Any, array: Any, offset: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: tuple) -> Any:
         address = _address(context, builder, signature.args, args)
-        return builder.load(builder.bitcast(address, context.get_value_type(array.dtype).as_pointer()))
+        return builder.load(
+            builder.bitcast(address, context.get_value_type(array.dtype).as_pointer())
+        )
 
     return array.dtype(array, offset), emit
 
@@ -122,7 +124,9 @@ def store_selected(_: Any, array: Any, offset: Any, mask: Any, vector: Any) -> A
         cursor = builder.bitcast(address, lanes.type.element.as_pointer())
         for lane in map(_I32, range(LANES)):
             builder.store(builder.extract_element(lanes, lane), cursor)
-            cursor = builder.gep(cursor, [builder.zext(builder.extract_element(args[2], lane), _I32)])
+            cursor = builder.gep(
+                cursor, [builder.zext(builder.extract_element(args[2], lane), _I32)]
+            )
 
     return types.void(array, offset, mask, vector), emit
 
@@ -265,7 +269,9 @@ def exp(_: Any, vector: Any) -> Any:
             series = fma(series, r, kind([coefficient] * LANES))
         integers = ir.VectorType(_I32, LANES)
         exponent = builder.add(builder.fptosi(n, integers), integers([127] * LANES))
-        return builder.fmul(series, builder.bitcast(builder.shl(exponent, integers([23] * LANES)), kind))
+        return builder.fmul(
+            series, builder.bitcast(builder.shl(exponent, integers([23] * LANES)), kind)
+        )
 
     return vector(vector), emit
 

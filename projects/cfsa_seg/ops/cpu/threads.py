@@ -24,7 +24,11 @@ _TASK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 def _openmp_region() -> Callable | None:
     """The entry to a parallel region of the OpenMP runtime that torch is linked against."""
     library = Path(torch.__file__).parent / 'lib' / 'libtorch_cpu.so'
-    region = getattr(ctypes.CDLL(os.fspath(library)), 'GOMP_parallel', None) if library.exists() else None
+    region = (
+        getattr(ctypes.CDLL(os.fspath(library)), 'GOMP_parallel', None)
+        if library.exists()
+        else None
+    )
     if region is not None:
         region.argtypes = [_TASK, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
         region.restype = None

@@ -18,7 +18,9 @@ def _spread_bits(value: int) -> int:
 
 
 @kernel
-def locate(xyz: Array, grid: float, anchor: Array, tiles: Array, cells: Array, local: Array) -> bool:
+def locate(
+    xyz: Array, grid: float, anchor: Array, tiles: Array, cells: Array, local: Array
+) -> bool:
     """Find each point's tile, cell and place in the tile. False if one is too far from `anchor`.
 
     The grid is fixed in the world, so it does not depend on the points' order or extent.
@@ -85,8 +87,12 @@ def box_distances(boxes: Array, box: Array) -> tuple[Array, Array]:
     near, far = np.zeros(len(boxes)), np.zeros(len(boxes))
     for i in range(len(boxes)):
         for axis in range(3):
-            near[i] += max(boxes[i, 0, axis] - box[1, axis], box[0, axis] - boxes[i, 1, axis], 0) ** 2
-            far[i] += max(boxes[i, 1, axis] - box[1, axis], box[0, axis] - boxes[i, 0, axis], 0) ** 2
+            near[i] += (
+                max(boxes[i, 0, axis] - box[1, axis], box[0, axis] - boxes[i, 1, axis], 0) ** 2
+            )
+            far[i] += (
+                max(boxes[i, 1, axis] - box[1, axis], box[0, axis] - boxes[i, 0, axis], 0) ** 2
+            )
     return near, far
 
 

@@ -1,0 +1,119 @@
+"""mmengine's Runner, mended where it breaks on the CPU, loses data or stays silent."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmdet3d.registry import RUNNERS
+from mmengine.dist import is_distributed, is_main_process
+from mmengine.model import MMDistributedDataParallel, is_model_wrapper
+from mmengine.runner import Runner
+
+from ..errors import InputError
+from ..files import atomic_path
+from ..inference.checkpoint import read_checkpoint
+from ..ranks import rank_and_size
+
+_HOW_TO_GET = {
+    'S3DISSegDataset': 'download S3DIS (the aligned version) from buildingparser.stanford.edu, then run tools/create_data.py s3dis',
+    'SemanticKittiDataset': 'download the scans and labels from semantic-kitti.org, then run tools/create_data.py semantickitti',
+    'Semantic3DDataset': 'download the scans and labels from semantic3d.net, then run tools/create_data.py semantic3d',
+    'ScanNetSegDataset': "request ScanNet from scan-net.org, then prepare it as mmdet3d's data/scannet/README.md says",
+}  # fmt: skip
+
+
+@RUNNERS.register_module()
+class CFSARunner(Runner):
+    """Set `finetune = True` in a config to let `load_from` skip the weights that do not fit."""
+
+    def setup_env(self, env_cfg: dict) -> None:
+        # mmengine selects a CUDA device while it makes the group.
+        if self.distributed and not is_distributed() and not torch.cuda.is_available():
+            if self.launcher == 'slurm' and 'MASTER_ADDR' not in os.environ:
+                hosts = ['scontrol', 'show', 'hostnames', os.environ['SLURM_NODELIST']]
+                os.environ['MASTER_ADDR'] = subprocess.check_output(hosts, text=True).split()[0]
+            os.environ.setdefault('MASTER_PORT', '29500')
+            rank, size = rank_and_size()
+            torch.distributed.init_process_group('gloo', rank=rank, world_size=size)
+        super().setup_env(env_cfg)
+
+    def wrap_model(self, model_wrapper_cfg: dict | None, model: torch.nn.Module) -> torch.nn.Module:
+        if not self.distributed or torch.cuda.is_available() or model_wrapper_cfg:
+            return super().wrap_model(model_wrapper_cfg, model)
+        unused = self.cfg.get('find_unused_parameters', False)
+        return MMDistributedDataParallel(
+            module=model, broadcast_buffers=False, find_unused_parameters=unused
+        )
+
+    def build_dataloader(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
+        dataset = dataloader.get('dataset') if isinstance(dataloader, dict) else None
+        if not isinstance(dataset, dict):
+            return super().build_dataloader(dataloader, *args, **kwargs)
+        self._check_crops(dataset.get('pipeline', []))
+        advice = _HOW_TO_GET.get(dataset['type'], 'check data_root in the config')
+        try:
+            loader = super().build_dataloader(dataloader, *args, **kwargs)
+        except FileNotFoundError as error:
+            raise InputError(f'{error.filename}: not found; {advice}') from None
+        if not len(loader.dataset):
+            raise InputError(
+                f'{dataset.get("ann_file") or dataset.get("ann_files")}: lists no scenes; {advice}'
+            )
+        return loader
+
+    def _check_crops(self, pipeline: list) -> None:
+        model = self.cfg.get('model') or {}
+        tested = model.get('test_cfg') or {}
+        for step in pipeline:
+            if isinstance(step, dict) and step['type'] == 'SampleCrop' and 'grid' in tested:
+                trained = (step['grid'], list(step.get('fields', ())))
+                if trained != (tested['grid'], list(tested['fields'])):
+                    raise InputError(
+                        f'SampleCrop has the grid and fields {trained}, unlike model.test_cfg'
+                    )
+
+    def dump_config(self) -> None:
+        # mmengine would overwrite a config that lies in the work folder with its own rendering.
+        if (
+            self.cfg.filename
+            and Path(self.cfg.filename).resolve().parent != Path(self.work_dir).resolve()
+        ):
+            super().dump_config()
+
+    def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
+        if is_main_process():
+            with atomic_path(Path(out_dir, filename)) as draft:
+                try:
+                    super().save_checkpoint(str(draft.parent), filename, *args, **kwargs)
+                except OSError as error:
+                    raise OSError(
+                        error.errno, error.strerror, str(Path(out_dir, filename))
+                    ) from None
+
+    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
+        checkpoint = read_checkpoint(Path(filename))
+        self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
+        model = self.model
+        while is_model_wrapper(model) or hasattr(model, 'merge_preds'):
+            model = model.module
+        wanted = model.state_dict()
+        given = {
+            re.sub(r'^module\.', '', name): tensor
+            for name, tensor in checkpoint['state_dict'].items()
+        }
+        fitting = {
+            name: t for name, t in given.items() if name in wanted and wanted[name].shape == t.shape
+        }
+        unfit = sorted((wanted.keys() | given.keys()) - fitting.keys())
+        if unfit and not (fitting and self.cfg.get('finetune') and not self._resume):
+            raise InputError(
+                f'{filename}: {len(unfit)} weights do not fit the model, such as {unfit[0]}; '
+                'to train from the others, set finetune=True'
+            )
+        model.load_state_dict(fitting, strict=False)
+        self._has_loaded = True
+        self.logger.info(f'Loaded {len(fitting)} of {len(wanted)} weights from {filename}')
+        return checkpoint

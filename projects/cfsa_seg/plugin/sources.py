@@ -1,0 +1,58 @@
+"""Scenes that are read in chunks, because they may not fit in memory."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..classes import class_indices
+from ..errors import InputError
+from ..io import ReadOptions, open_cloud
+from ..scenes import Points, points_of
+from ..scenes.points import CHUNK
+
+
+@dataclass(frozen=True)
+class Source:
+    """A cloud file and how to read it. Its `repr` says all that decides its points and labels."""
+
+    path: Path
+    options: ReadOptions
+    fields: Sequence[str]
+    mapping: dict[int, int]  # From the file's codes to labels.
+    unlabelled: int  # The label of every other code.
+    labelled: bool
+    mask: Path | None = None  # The codes as int64, in mmdet3d's layout, if the file has none.
+
+    @property
+    def paths(self) -> list[Path | None]:
+        """Every file that it reads."""
+        return [self.path, self.mask or open_cloud(self.path, self.options).sidecar]
+
+    def chunks(self, with_labels: bool = False) -> Iterator[Points]:
+        file = open_cloud(self.path, self.options)
+        if not with_labels:
+            return points_of(file, self.fields)
+        if not self.labelled:
+            raise InputError(f'{self.path}: has no class labels')
+        if self.mask is None:
+            return points_of(file, self.fields, self._indices)
+        pairs = zip(points_of(file, self.fields), self.labels())
+        return (points._replace(labels=labels) for points, labels in pairs)
+
+    def labels(self) -> Iterator[np.ndarray]:
+        file = open_cloud(self.path, self.options)
+        if self.mask is None:
+            return map(self._indices, file.label_chunks(CHUNK))
+        if self.mask.stat().st_size != 8 * (file.count or 0):
+            raise InputError(
+                f'{self.mask}: does not have one label for each of {file.count:,} points'
+            )
+        starts = range(0, file.count or 0, CHUNK)
+        return (
+            self._indices(np.fromfile(self.mask, np.int64, CHUNK, offset=8 * i)) for i in starts
+        )
+
+    def _indices(self, codes: np.ndarray) -> np.ndarray:
+        return class_indices(codes, self.mapping, self.unlabelled)
