@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from cfsa_seg.errors import InputError
+from cfsa_seg.process import tune_process
 
 from . import demo, export, generate, info, plot, predict, score, train
 
@@ -21,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = _parser().parse_args(argv)
     except SystemExit as stop:  # After the help, or a usage error.
         return int(stop.code or 0)
+    tune_process()
     return exit_code_of(lambda: args.run(args))
 
 

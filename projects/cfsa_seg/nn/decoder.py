@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from .. import ops
 from .levels import Levels
-from .mlp import MLP
+from .mlp import MLP, normalise
 
 
 class Upsampling(MLP):
@@ -16,7 +17,7 @@ class Upsampling(MLP):
     def forward(self, skip: Tensor, coarse: Tensor, parents: Tensor) -> Tensor:  # type: ignore[override]
         for_skip, for_coarse = self.linear.weight.split([skip.shape[1], coarse.shape[1]], 1)
         projected = ops.neighbour_sum(ops.linear(coarse, for_coarse), parents)
-        return self.finish(projected.add_(ops.linear(skip, for_skip)))
+        return normalise(self.norm, projected.add_(ops.linear(skip, for_skip)), act=True)
 
 
 class Decoder(nn.Module):
@@ -40,7 +41,8 @@ class Decoder(nn.Module):
             Upsampling(skip + coarse, width)
             for skip, coarse, width in zip(in_channels, [*widths[1:], widths[-1]], widths)
         )
-        self.mlps = nn.Sequential(MLP(widths[0], 64), MLP(64, 32), nn.Dropout(dropout))
+        self.mlps = nn.Sequential(MLP(widths[0], 64), MLP(64, 32))
+        self.dropout = dropout
         self.classifier = nn.Linear(32, num_classes)
 
     def forward(self, outputs: Mapping[str, Any]) -> Tensor:
@@ -51,5 +53,8 @@ class Decoder(nn.Module):
         rows = self.bottleneck(levels.features[-1])
         for level in reversed(range(len(self.upsamplings))):
             rows = self.upsamplings[level](levels.features[level], rows, levels.parents[level])
-        logits = ops.linear(self.mlps(rows), self.classifier.weight, self.classifier.bias)
+        rows = self.mlps(rows)
+        if self.training and self.dropout:  # nn.Dropout's generator is four times slower on some CPUs.
+            rows = rows * torch.rand_like(rows).ge_(self.dropout).div_(1 - self.dropout)
+        logits = ops.linear(rows, self.classifier.weight, self.classifier.bias)
         return levels.batched(logits).mT

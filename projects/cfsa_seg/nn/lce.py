@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from .. import ops
-from .mlp import batch_norm, scale_and_shift
+from .mlp import batch_norm, scale_and_shift, track
 from .pyramid import Neighbourhood
 
 
@@ -68,9 +68,5 @@ class LCE(nn.Module):
         covariance = products[:7, :7] - torch.outer(centre, centre)
         mean = (centre @ weight.double()).to(weight.dtype)
         variance = (covariance @ weight.double() * weight).sum(0).clamp(min=0).to(weight.dtype)
-        with torch.no_grad():
-            norm.num_batches_tracked += 1
-            momentum = norm.momentum or 1 / int(norm.num_batches_tracked)
-            norm.running_mean.lerp_(mean, momentum)
-            norm.running_var.lerp_(variance * count / (count - 1), momentum)
+        track(norm, mean, variance, count)
         return mean, variance

@@ -17,6 +17,28 @@ def scale_and_shift(norm: nn.BatchNorm1d, mean: Tensor, variance: Tensor) -> tup
     return scale, torch.addcmul(norm.bias, mean, scale, value=-1)
 
 
+@torch.no_grad()
+def track(norm: nn.BatchNorm1d, mean: Tensor, variance: Tensor, count: int) -> None:
+    """Update the running statistics as the module itself would."""
+    norm.num_batches_tracked += 1
+    momentum = 1 / int(norm.num_batches_tracked) if norm.momentum is None else norm.momentum
+    norm.running_mean.lerp_(mean, momentum)
+    norm.running_var.lerp_(variance * (count / (count - 1)), momentum)
+
+
+def normalise(norm: nn.BatchNorm1d, rows: Tensor, act: bool) -> Tensor:
+    """Batch norm, then LeakyReLU if `act`."""
+    if len(rows) == 1:  # One row has no variance to learn from.
+        out = F.batch_norm(rows, norm.running_mean, norm.running_var, norm.weight, norm.bias)
+    elif norm.training and rows.is_cpu:  # On a GPU the module may be a SyncBatchNorm.
+        out, mean, variance = ops.batch_norm_act(rows, norm.weight, norm.bias, norm.eps, ops.SLOPE if act else 1.0)
+        track(norm, mean, variance, len(rows))
+        return out
+    else:
+        out = norm(rows)
+    return F.leaky_relu_(out, ops.SLOPE) if act else out
+
+
 class MLP(nn.Module):
     """One layer on (N, C) rows."""
 
@@ -29,18 +51,7 @@ class MLP(nn.Module):
     def forward(self, rows: Tensor) -> Tensor:
         weight = self.linear.weight
         if self.norm.training or len(rows) < weight.shape[1]:
-            return self.finish(ops.linear(rows, weight))
+            return normalise(self.norm, ops.linear(rows, weight), self.act)
         # Folded anew on each call: a cache would miss weights that are swapped through `.data`.
         scale, shift = scale_and_shift(self.norm, self.norm.running_mean, self.norm.running_var)
         return ops.linear(rows, weight * scale[:, None], shift, self.act)
-
-    def finish(self, projected: Tensor) -> Tensor:
-        """All that follows the linear map."""
-        norm = self.norm
-        if len(projected) == 1:  # One row has no variance to learn from.
-            rows = F.batch_norm(
-                projected, norm.running_mean, norm.running_var, norm.weight, norm.bias
-            )
-        else:
-            rows = norm(projected)
-        return F.leaky_relu_(rows, ops.SLOPE) if self.act else rows

@@ -11,10 +11,12 @@ from .geometry import (
 )
 from .knn import knn
 from .linear import linear
+from .norm import batch_norm_act
 from .pooling import gate, gathered_moments, neighbour_max, neighbour_sum, softmax_pool
 from .sampling import first_kept, smallest
 
 __all__ = [
+    'batch_norm_act',
     'first_kept',
     'smallest',
     'full_precision',

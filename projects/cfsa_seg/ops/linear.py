@@ -37,6 +37,14 @@ def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None, act: bool
     return torch.ops.mkldnn._linear_pointwise(rows, weight.contiguous(), bias, *after, '')
 
 
+def _weight_grad(grad: Tensor, rows: Tensor, weight: Tensor) -> Tensor:
+    """gradᵀ rows. oneDNN offers this product only as a 1 x 1 convolution's gradient."""
+    images = (x.contiguous()[None, :, None].permute(0, 3, 1, 2) for x in (grad, rows))
+    return torch.ops.aten.convolution_backward(
+        *images, weight[..., None, None], None, [1, 1], [0, 0], [1, 1], False, [0, 0], 1, [False, True, False]
+    )[1].view(weight.shape)  # fmt: skip
+
+
 class _OneDNNLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -50,6 +58,6 @@ class _OneDNNLinear(torch.autograd.Function):
         needs_rows, needs_weight, needs_bias = ctx.needs_input_grad
         return (
             _product(grad, weight.T) if needs_rows else None,
-            grad.T @ rows if needs_weight else None,
+            _weight_grad(grad, rows, weight) if needs_weight else None,
             grad.sum(0) if needs_bias else None,
         )

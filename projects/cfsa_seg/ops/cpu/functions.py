@@ -8,15 +8,15 @@ import torch
 from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
 
-from . import geometry, pooling, sampling
+from . import geometry, norm, pooling, sampling
 from .threads import run_each, spans
 
 _GRAIN = 1 << 16  # Elements that repay a thread's start.
 
 
-def _run(kernel: Callable, rows: int, cost: int, *tensors: Tensor) -> list[Any]:
+def _run(kernel: Callable, rows: int, cost: int, *arguments: Any) -> list[Any]:
     """Run `kernel` over `rows` rows of about `cost` elements each."""
-    arrays = [tensor.detach().contiguous().numpy() for tensor in tensors]
+    arrays = [a.detach().contiguous().numpy() if isinstance(a, Tensor) else a for a in arguments]
     return run_each(kernel, spans(rows, _GRAIN // max(cost, 1)), *arrays)
 
 
@@ -175,6 +175,36 @@ class _Gate(Function):
         return *grads, grad
 
 
+class _BatchNormAct(Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor, eps: float, slope: float) -> tuple[Tensor, ...]:
+        values, out = rows.detach().numpy(), torch.empty_like(rows)
+        first, second = sum(_run(norm.power_sums, *rows.shape, values)) / len(rows)
+        variance = np.maximum(second - first * first, 0)
+        ctx.inverse_spread, ctx.slope = (variance + eps) ** -0.5, slope
+        terms = [values[0] + first, weight.detach().numpy() * ctx.inverse_spread, bias.detach().numpy()]
+        ctx.terms = np.array(terms, values.dtype)
+        _run(norm.apply, *rows.shape, values, ctx.terms, slope, out)
+        ctx.save_for_backward(rows)
+        statistics = torch.from_numpy(ctx.terms[0]), torch.from_numpy(variance.astype(values.dtype))
+        ctx.mark_non_differentiable(*statistics)
+        return out, *statistics
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
+        grad, (rows,), dtype = grad.contiguous(), ctx.saved_tensors, ctx.terms.dtype
+        plain, products = sum(_run(norm.grad_sums, *rows.shape, grad, rows, ctx.terms, ctx.slope))
+        out = None
+        if ctx.needs_input_grad[0]:
+            taken = [plain / len(rows), products * ctx.inverse_spread**2 / len(rows)]
+            terms, out = np.array([*ctx.terms, *taken], dtype), torch.empty_like(rows)
+            _run(norm.grad_rows, *rows.shape, grad, rows, terms, ctx.slope, out)
+        grad_weight, grad_bias = (torch.from_numpy(g.astype(dtype)) for g in (products * ctx.inverse_spread, plain))
+        return out, grad_weight, grad_bias, None, None
+
+
+batch_norm_act = _BatchNormAct.apply
 encoded_moments = _EncodedMoments.apply
 neighbour_sum = _NeighbourSum.apply
 neighbour_max = _NeighbourMax.apply
