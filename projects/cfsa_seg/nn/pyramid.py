@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .. import ops
+from ..ops.dispatch import uses_triton
 
 
 @dataclass
@@ -55,9 +56,7 @@ def build_pyramid(
         batch, count, _ = xyz.shape
         indices, distances = ops.knn(xyz, xyz, k)
         level = Neighbourhood(xyz.reshape(-1, 3), as_rows(indices, count))
-        # The points with the earliest of these random times are kept. A sample's draws must not
-        # depend on the rest of its batch.
-        times = torch.rand(1 if repeatable else batch, count, generator=generator).to(xyz.device)
+        times = _random_times(xyz, generator)  # The points with the earliest are kept.
         if sparse_bias:
             times = times / (distances[..., -1] + 1e-12) ** sparse_bias
         kept = ops.smallest(times.expand(batch, -1), max(count // ratio, 1))
@@ -70,7 +69,18 @@ def build_pyramid(
     return pyramid
 
 
+def _random_times(xyz: Tensor, generator: torch.Generator | None) -> Tensor:
+    if generator is None:
+        return torch.rand(xyz.shape[:2], device=xyz.device)
+    # Repeatable draws must depend on neither the rest of the batch nor the device, so the CPU
+    # makes them. From pinned memory, their copy is queued like a kernel and nothing waits.
+    times = torch.rand(1, xyz.shape[1], generator=generator, pin_memory=xyz.is_cuda)
+    return times.to(xyz.device, non_blocking=True)
+
+
 def _parents(level: Neighbourhood, kept: Tensor, fine: Tensor, coarse: Tensor) -> Tensor:
+    if uses_triton(fine):  # Picking out the points that need a search would wait for the host.
+        return nearest_rows(coarse, fine)
     # Nearly every point has a kept one among its neighbours, and the first such is the nearest.
     parents = ops.first_kept(level.neighbours, kept).view(len(fine), -1)
     for sample, found in enumerate(parents):

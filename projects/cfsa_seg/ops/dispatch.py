@@ -1,6 +1,7 @@
 """The choice between an operator's PyTorch definition and its fused kernel."""
 
 import functools
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
@@ -11,6 +12,9 @@ from torch import Tensor
 
 from .cpu import functions
 
+TRITON_BY_DEFAULT = False  # To be set once `tools/check_gpu.sh` has passed on a real GPU.
+
+_TRITON_DEVICE = 'cuda'
 _plain = ContextVar('plain', default=False)
 
 
@@ -26,6 +30,23 @@ def plain_pytorch() -> Iterator[None]:
 
 def kernels_enabled() -> bool:
     return not _plain.get()
+
+
+def uses_triton(tensor: Tensor) -> bool:
+    """Whether work on `tensor` goes to the Triton kernels. CFSA_SEG_TRITON=1 or 0 decides."""
+    return (
+        tensor.device.type == _TRITON_DEVICE
+        and os.environ.get('CFSA_SEG_TRITON', '1' if TRITON_BY_DEFAULT else '0') == '1'
+        and kernels_enabled()
+        and not torch.are_deterministic_algorithms_enabled()  # Gradients are added atomically.
+    )
+
+
+@functools.cache
+def _triton_kernel(name: str) -> Callable[..., Any] | None:
+    from .cuda import functions  # Late, so that no other path needs Triton.
+
+    return getattr(functions, name, None)
 
 
 def autocasting() -> bool:
@@ -46,7 +67,7 @@ def _prepared(argument: Any) -> Any:
 
 
 def fused(definition: Callable[..., Any]) -> Callable[..., Any]:
-    """Make an operator of its definition and the kernel of the same name.
+    """Make an operator of its definition and the kernels of the same name.
 
     Operators sum in at least float32, whatever autocast says. Kernels do not check their indices.
     """
@@ -55,6 +76,8 @@ def fused(definition: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(definition)
     def operator(*arguments: Any) -> Any:
         arguments = tuple(map(_prepared, arguments))
+        if uses_triton(arguments[0]) and (triton_kernel := _triton_kernel(definition.__name__)):
+            return triton_kernel(*arguments)
         if arguments[0].is_cpu and kernels_enabled():
             return kernel(*arguments)
         with full_precision(arguments[0].device):

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from .cpu.search import search
+from .dispatch import uses_triton
 from .tiled_search import tiled_search
 
 
@@ -14,7 +15,8 @@ def knn(support: Tensor, query: Tensor, k: int) -> tuple[Tensor, Tensor]:
     Takes (N, 3) and (M, 3), or (B, N, 3) and (B, M, 3); returns (M, k) or (B, M, k). The result is
     exact, ties aside. With fewer than `k` support points, the farthest is repeated. Distances are
     float64 if an input is, and float32 otherwise. Pass one tensor twice to search a cloud in
-    itself, which is quicker.
+    itself, which is quicker. Coordinates that are not finite raise an error, except on the Triton
+    path, which cannot look without a wait: there, that sample's indices are valid but arbitrary.
     """
     shapes_fit = support.shape[:-2] == query.shape[:-2] and support.dim() == query.dim() in (2, 3)
     if not shapes_fit or support.shape[-1] != 3 or query.shape[-1] != 3:
@@ -34,7 +36,9 @@ def knn(support: Tensor, query: Tensor, k: int) -> tuple[Tensor, Tensor]:
     points = support.detach().to(dtype).contiguous()
     asked = points if query is support else query.detach().to(dtype).contiguous()
     found = min(k, points.shape[-2])
-    if points.dim() == 2:
+    if uses_triton(points):
+        indices, distances = _search_with_triton(points, asked, found)
+    elif points.dim() == 2:
         indices, distances = _search_one(points, asked, found)
     else:
         samples = [
@@ -48,6 +52,16 @@ def knn(support: Tensor, query: Tensor, k: int) -> tuple[Tensor, Tensor]:
         columns = torch.arange(k, device=indices.device).clamp(max=found - 1)
         return indices[..., columns], distances[..., columns]
     return indices, distances
+
+
+def _search_with_triton(support: Tensor, query: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    from .cuda.search import search  # Late, so that no other path needs Triton.
+
+    if support.dim() == 3:
+        return search(support, query, k)
+    batch = support[None]
+    indices, distances = search(batch, batch if query is support else query[None], k)
+    return indices[0], distances[0]
 
 
 def _search_one(support: Tensor, query: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,1 @@
+"""Triton kernels. Import this package only on the path that runs them."""

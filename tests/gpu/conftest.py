@@ -1,0 +1,54 @@
+"""The same tests run on a GPU where there is one, and in Triton's interpreter elsewhere."""
+
+import pytest
+import torch
+
+from cfsa_seg.ops import dispatch
+
+
+@pytest.fixture
+def device():
+    return torch.device('cuda' if torch.cuda.is_available() else 'cpu')
+
+
+@pytest.fixture
+def launches(monkeypatch, device):
+    """Turn the Triton path on for `device`, and list the names of the kernels that it runs."""
+    triton = pytest.importorskip('triton')
+    monkeypatch.setenv('CFSA_SEG_TRITON', '1')
+    monkeypatch.setattr(dispatch, '_TRITON_DEVICE', device.type)
+    if device.type == 'cpu':
+        interpret(monkeypatch)
+    names, run = [], triton.JITFunction.run
+
+    def listed_run(kernel, *arguments, **options):
+        names.append(kernel.__name__)
+        return run(kernel, *arguments, **options)
+
+    monkeypatch.setattr(triton.JITFunction, 'run', listed_run)
+    return names
+
+
+def interpret(monkeypatch):
+    # TRITON_INTERPRET counts only if it is set before Triton's import, which torch's optimisers
+    # trigger, and then holds for the whole process. This holds for one test, in any order.
+    import triton
+    from triton.runtime.interpreter import InterpretedFunction, _patch_lang
+
+    def run(kernel, *arguments, **options):
+        core = _patch_lang(triton.language.sum.fn)  # What Triton's own functions are written in.
+        try:
+            InterpretedFunction(kernel.fn).run(*arguments, **options)
+        finally:
+            core.restore()
+
+    def call(function, *arguments, **options):
+        return InterpretedFunction(function.fn).rewrite()(*arguments, **options)
+
+    monkeypatch.setattr(triton.JITFunction, 'run', run)
+    monkeypatch.setattr(triton.JITFunction, '__call__', call)
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
