@@ -10,7 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -43,11 +43,20 @@ def race(entries: dict[str, tuple[Side, str]], rounds: int, **arguments: Any) ->
     }
 
 
+def print_table(title: str, rows: Iterable[list]) -> None:
+    """Markdown, a row at a time. The first row is the header."""
+    print(f'\n## {title}\n')
+    for number, row in enumerate(rows):
+        print('|', ' | '.join(row), '|', flush=True)
+        if not number:
+            print('| ---' * len(row), '|')
+
+
 def serve(cases: dict[str, Any]) -> None:
     replies = os.fdopen(os.dup(1), 'w')
     os.dup2(2, 1)  # Libraries print; keep that out of the replies.
     prepared: dict[str, Callable] = {}
-    previous = None
+    previous, cases = None, {**cases, 'ready': lambda: dict}
     for line in sys.stdin:
         case, arguments = json.loads(line)
         if arguments != previous:

@@ -1,6 +1,7 @@
 """Label every point of a cloud in overlapping crops."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +11,10 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ..errors import InputError
+from ..ops.dispatch import autocasting
 from ..scenes import Crop, Points, Scene, Table, subsample
 from .cores import cores
+from .workers import run_crops
 
 RESULT = np.dtype([('label', 'i2'), ('confidence', 'f4')])
 
@@ -62,24 +65,23 @@ class Labeller:
             for vote in range(self.votes)
             for core in cores(scene, self.crop_points, vote, region)
         ]
-        bar = tqdm(
-            jobs,
-            Path(str(name)).name,
-            unit='crop',
-            leave=False,
-            disable=None if self.progress else True,
+        crops = (
+            (scene.crop(island, box, self.crop_points), vote, name) for vote, island, box in jobs
         )
-        for vote, island, box in bar:
-            crop = scene.crop(island, box, self.crop_points)
-            sums = scores.read(crop.ranges)
-            torch.from_numpy(sums).index_add_(
-                0, torch.from_numpy(crop.chosen), self._vote(crop, vote, name)
-            )
-            scores.write(crop.ranges, sums)
+        parallel = torch.device(self.device).type == 'cpu' and not autocasting()
+        votes = run_crops(self._vote, crops, len(jobs), parallel)
+        quiet = None if self.progress else True
+        with closing(votes):
+            for crop, vote in tqdm(
+                votes, Path(str(name)).name, len(jobs), False, unit='crop', disable=quiet
+            ):
+                sums = scores.read(crop.ranges)
+                sums[crop.chosen] = sums.take(crop.chosen, 0) + vote
+                scores.write(crop.ranges, sums)
         return scores
 
     @torch.no_grad()
-    def _vote(self, crop: Crop, vote: int, name: object) -> Tensor:
+    def _vote(self, crop: Crop, vote: int, name: object) -> tuple[Crop, np.ndarray]:
         """(N, C) probabilities, fading to nothing across the margin so that crops leave no seam."""
         # The network samples by position in its input, so a shift gives each vote its own sample.
         points = torch.from_numpy(crop.values).roll(vote, 0).to(self.device)
@@ -88,7 +90,7 @@ class Labeller:
         probabilities = logits.softmax(0).cpu().roll(-vote, 1) * torch.from_numpy(weights)
         if not probabilities.sum().isfinite():
             raise InputError(f'{name}: the model gives scores that are not finite')
-        return probabilities.T.contiguous()
+        return crop, probabilities.T.contiguous().numpy()
 
 
 def _normalise(scores: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from ..io.units import plain_conversion
 from ..ranks import local_rank
 from ..scenes import FieldScaler, Points, Table, in_chunks, points_of
 from ..scenes.points import CHUNK, require_fields
+from . import height_bands
 from .labeller import Column, Labeller
 from .model_file import load_model
 
@@ -49,11 +50,17 @@ class Model:
         self.spec, network = load_model(self.path)
         try:
             self.device = torch.device(device or _default_device())
-            self.network = network.to(self.device)
+            self.network: torch.nn.Module = network.to(self.device)
         except (RuntimeError, AssertionError) as error:
             raise InputError(
                 f'cannot use the device {device}: {str(error).splitlines()[0]}'
             ) from None
+        self.codes, self._scorer = list(self.spec.codes), self.network
+        if self.spec.height_bands:
+            self._scorer = height_bands.HeightBands(
+                self.network, self.spec.codes, self.spec.height_bands
+            )
+            self.codes += height_bands.CODES
 
     def predict(
         self,
@@ -95,7 +102,7 @@ class Model:
                 len(points.xyz),
             )
         rows = results[:length]
-        codes = np.array([*self.spec.codes, UNCLASSIFIED])[rows['label']]
+        codes = np.array([*self.codes, UNCLASSIFIED])[rows['label']]
         if keep:
             old = np.concatenate([np.empty(0, int), *file.label_chunks()])
             codes = np.where(rows['label'] < 0, old, codes)
@@ -112,11 +119,11 @@ class Model:
         progress: bool = False,
     ) -> Summary:
         """Write a labelled copy of `file`. Scratch files go beside it, as /tmp may be in memory."""
-        file.check_output(output, self.spec.codes, confidence)
+        file.check_output(output, self.codes, confidence)
         output.parent.mkdir(parents=True, exist_ok=True)
         labeller = replace(self._labeller(votes), scratch=output.parent, progress=progress)
         results, length = self._label_file(file, labeller, keep, context)
-        codes = np.array([*self.spec.codes, -1])
+        codes = np.array([*self.codes, -1])
         file.write_labelled(
             output,
             Column(results, length, lambda rows: codes[rows['label']]),
@@ -133,8 +140,8 @@ class Model:
             raise InputError(f'votes must be at least 1, not {votes}')
         spec = self.spec
         return Labeller(
-            self.network,
-            len(spec.codes),
+            self._scorer,
+            len(self.codes),
             spec.grid,
             spec.crop_points,
             spec.fields,

@@ -28,6 +28,7 @@ class ModelSpec:
     crop_points: int
     codes: list[int]  # What is written for each class.
     names: list[str]
+    height_bands: list[float] | None = None  # The tops of low and medium vegetation.
 
     def __post_init__(self) -> None:
         if not (self.grid > 0 and 0 < self.crop_points <= _MAX_CROP_POINTS):
@@ -36,6 +37,8 @@ class ModelSpec:
             self.fields
         ):
             raise ValueError('its classes or fields do not fit the network')
+        if self.height_bands and (len(self.height_bands) != 2 or not {2, 5} <= {*self.codes}):
+            raise ValueError('height bands need two limits, and the classes 2 and 5')
 
     def build(self) -> Network:
         return Network(len(self.codes), self.backbone, self.neck)

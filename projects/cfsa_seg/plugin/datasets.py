@@ -15,6 +15,10 @@ from ..io import ReadOptions, find_clouds, open_cloud
 from .sources import Source
 
 
+def is_below(path: Path, folder: str | Path) -> bool:
+    return Path(os.path.abspath(path)).is_relative_to(os.path.abspath(folder))
+
+
 class StreamedDataset(BaseDataset):
     """Each item has a `source`. `SampleCrop` reads it in training. In testing it goes straight to
     the segmentor, and the pipeline serves mmdet3d's inference functions alone."""
@@ -46,6 +50,7 @@ class CloudFolderDataset(StreamedDataset):
         merged: Pairs of a further code and the class index that it stands for.
         either: Triples of a path, a code and a label: below that path, the code gets that label,
             which is `len(classes)` plus an index into the head's `label_sets`.
+        weights: Pairs of a path and a factor on how often the scenes below it are drawn.
         balance: How crops are shared among classes: 0 by their size, 1 equally.
     """
 
@@ -57,6 +62,7 @@ class CloudFolderDataset(StreamedDataset):
         fields: Sequence[str] = (),
         merged: Sequence[Sequence[int]] = (),
         either: Sequence[tuple[str, int, int]] = (),
+        weights: Sequence[tuple[str, float]] = (),
         balance: float = 0.0,
         units: str | None = None,
         columns: str | None = None,
@@ -64,7 +70,7 @@ class CloudFolderDataset(StreamedDataset):
     ) -> None:
         self.paths = [Path(data_root, path) for path in paths]
         self.fields, self.either, self.balance = list(fields), either, balance
-        self.options = ReadOptions(units, columns)
+        self.weights, self.options = weights, ReadOptions(units, columns)
         self.mapping = {code: i for i, code in enumerate(metainfo['codes'])} | {
             c: i for c, i in merged
         }
@@ -82,15 +88,13 @@ class CloudFolderDataset(StreamedDataset):
             )
         class_weights = np.maximum(counts.sum(0), 1.0) ** -self.balance
         self.scene_weights = counts @ class_weights
+        for below, factor in self.weights:
+            self.scene_weights[[is_below(source.path, below) for source in sources]] *= factor
         return [{'source': source, 'class_weights': class_weights} for source in sources]
 
     def _source(self, path: Path) -> Source:
-        file, place = open_cloud(path, self.options), Path(os.path.abspath(path))
-        local = {
-            code: label
-            for below, code, label in self.either
-            if place.is_relative_to(os.path.abspath(below))
-        }
+        file = open_cloud(path, self.options)
+        local = {code: label for below, code, label in self.either if is_below(path, below)}
         return Source(
             path, self.options, self.fields, self.mapping | local, self.num_labels, file.has_labels
         )

@@ -20,6 +20,7 @@ from ..inference.checkpoint import export
 from ..inference.model_file import load_model
 from ..io import ReadOptions, find_clouds
 from ..ranks import rank_and_size
+from .datasets import is_below
 from .scripts import build_runner
 
 _TEMPLATE = Path(__file__).parents[1] / 'configs' / 'recipe_folder.py'
@@ -53,16 +54,23 @@ def folder_config(
     model.decode_head.num_classes = len(classes.codes)
     model.test_cfg.update(grid=grid, fields=fields)
 
-    sets, rules = [], []
+    sets: list[list[int]] = []
+    rules = []
     for below, code, codes in either:
         if unknown := set(codes) - classes.mapping.keys():
             raise InputError(f'--either names the ignored code {min(unknown)}')
-        if below and not any(path.absolute().is_relative_to(below.absolute()) for path in clouds):
+        if below and not any(is_below(path, below) for path in clouds):
             raise InputError(f'{below}: --either names it, but no training file is there')
+        members = sorted({classes.mapping[member] for member in codes})
+        if members not in sets:
+            sets.append(members)
         rules.append(
-            [str(below.absolute()) if below else '/', code, len(classes.codes) + len(sets)]
+            [
+                str(below.absolute()) if below else '/',
+                code,
+                len(classes.codes) + sets.index(members),
+            ]
         )
-        sets.append(sorted({classes.mapping[member] for member in codes}))
     model.decode_head.label_sets = sets
 
     common = {

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DATA ?= data/benchmark
+
+.PHONY: install demo test lint bench
+install: .venv/.installed
+
+.venv/.installed: setup.cfg constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[cpu,dev]'
+# Both OpenCV wheels write to cv2/, and only the headless one imports without libGL.
+	$(BIN)/pip install --quiet -c constraints.txt --force-reinstall --no-deps opencv-python-headless
+	touch $@
+
+demo: install
+	$(BIN)/cfsa-seg demo
+
+test: install
+	$(BIN)/pytest -q
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# The peers need another NumPy, so they get an environment of their own.
+.venv-peer/.installed: benchmarks/peer-requirements.txt
+	$(PYTHON) -m venv .venv-peer
+	.venv-peer/bin/pip install --quiet -r $<
+	touch $@
+
+bench: install .venv-peer/.installed
+	$(BIN)/python benchmarks/run.py --data $(DATA) --peer-python .venv-peer/bin/python

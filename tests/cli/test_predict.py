@@ -1,0 +1,142 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import laspy
+import numpy as np
+import pytest
+
+from cfsa_seg.cli import main
+from cfsa_seg.io import Cloud, write_las
+from cfsa_seg.synthetic import corridor
+
+CLOUD = corridor(51, (120, 60), 4, 1, 'village')
+
+
+@pytest.fixture
+def predict(model_path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: main(['predict', '--model', str(model_path), *map(str, arguments)])
+
+
+@pytest.fixture
+def tiles(tmp_path):
+    """Eight strips of one survey, and the rows of each."""
+    strip = ((CLOUD.xyz[:, 0] - CLOUD.xyz[:, 0].min()) / np.ptp(CLOUD.xyz[:, 0]) * 7.999).astype(
+        int
+    )
+    for i in range(8):
+        write_las(tmp_path / 'tiles' / f'{i}.las', Cloud(CLOUD.xyz[strip == i], {}, None))
+    return [np.flatnonzero(strip == i) for i in range(8)]
+
+
+def classes(path):
+    return np.array(laspy.read(path).classification)
+
+
+def test_only_the_classes_change(predict, tmp_path):
+    write_las(source := tmp_path / 'in.laz', CLOUD)
+    assert predict(source, '-o', 'new/out.laz', '--confidence') == 0
+    before, after = laspy.read(source), laspy.read('new/out.laz')
+    for name in set(before.point_format.dimension_names) - {'classification'}:
+        assert (np.array(before[name]) == np.array(after[name])).all()
+    assert set(after.classification) == {1, 2, 14, 65} and after.confidence.min() >= 0.25
+    assert (classes('new/out.laz')[CLOUD.labels == 2] == 2).mean() > 0.9
+    assert os.listdir('new') == ['out.laz']
+
+
+def test_a_row_without_a_position_stays_in_line(predict, capsys):
+    np.savetxt('in.xyz', np.insert(CLOUD.xyz[:300], 5, np.nan, 0))
+    assert predict('in.xyz', '-o', 'out.xyz') == 0
+    assert np.flatnonzero(np.loadtxt('out.xyz')[:, 3] == 0).tolist() == [5]
+    assert '301 points, 1 without a position' in capsys.readouterr().out
+
+
+def test_adjacent_files_give_context(predict, tiles, tmp_path):
+    write_las(tmp_path / 'whole.las', Cloud(CLOUD.xyz, {}, None))
+    assert predict('whole.las', '-o', 'whole_out.las') == predict('tiles', '-o', 'together') == 0
+    for i in range(8):
+        assert predict(f'tiles/{i}.las', '-o', f'alone/{i}.las') == 0
+    whole = classes('whole_out.las')
+    together, alone = (
+        sum((classes(f'{folder}/{i}.las') != whole[rows]).sum() for i, rows in enumerate(tiles))
+        for folder in ('together', 'alone')
+    )
+    assert together < alone
+
+
+def test_scans_of_the_same_place_do_not_mix(predict, tmp_path):
+    write_las(tmp_path / 'in' / 'a.las', Cloud(CLOUD.xyz[::2], {}, None))
+    write_las(tmp_path / 'in' / 'b.las', Cloud(CLOUD.xyz[1::2] + [0, 0, 3], {}, None))
+    assert predict('in', '-o', 'out') == predict('in/a.las', '-o', 'a.las') == 0
+    assert (classes('out/a.las') == classes('a.las')).all()
+
+
+def test_a_rerun_does_only_what_is_stale(predict, tiles, capsys, model_path):
+    def skipped(*arguments):
+        assert predict('tiles', '-o', 'tiles/out', *arguments) == 0
+        return capsys.readouterr().out.count('already done')
+
+    assert (skipped(), skipped()) == (0, 8)
+    os.remove('tiles/out/3.las')
+    assert skipped() == 7
+    os.utime('tiles/0.las')
+    assert 0 < skipped() < 7  # Its neighbours took context from it.
+    assert skipped('--model', shutil.copy(model_path, 'other.safetensors')) == 0
+
+
+def test_a_bad_file_is_reported_and_the_rest_done(predict, tiles, capsys):
+    os.truncate('tiles/2.las', 2000)
+    assert predict('tiles', '-o', 'out') == 1
+    assert len([name for name in os.listdir('out') if name.endswith('.las')]) == 7
+    (line,) = capsys.readouterr().err.splitlines()
+    assert '2.las' in line
+
+
+@pytest.mark.parametrize(
+    'arguments',
+    [
+        ('tiles', '-o', 'tiles'),
+        ('tiles/0.las', '-o', 'link.las'),
+        ('tiles/0.las', 'other/1.las', 'tiles/1.las', '-o', 'out'),
+        ('other/1.las', 'tiles/0.las', '-o', 'tiles'),
+    ],
+)
+def test_no_input_or_output_is_overwritten(predict, tiles, tmp_path, arguments, capsys):
+    os.link('tiles/0.las', 'link.las')
+    shutil.copytree('tiles', 'other')
+    before = {path: path.read_bytes() for path in tmp_path.rglob('*.las')}
+    assert predict(*arguments) == 1
+    assert {path: path.read_bytes() for path in tmp_path.rglob('*.las')} == before
+    assert len(capsys.readouterr().err.splitlines()) == 1
+
+
+def test_a_code_that_the_point_format_cannot_hold(predict, capsys):
+    las = laspy.create(point_format=1, file_version='1.2')
+    las.xyz = CLOUD.xyz[:100]
+    las.write('old.las')
+    assert predict('old.las', '-o', 'out.las') == 1
+    assert 'not 65' in capsys.readouterr().err and not os.path.exists('out.las')
+
+
+def test_ranks_share_the_files(tiles, tmp_path, model_path):
+    command = [
+        sys.executable,
+        '-m',
+        'torch.distributed.run',
+        '--standalone',
+        '--local-addr=127.0.0.1',
+        '--nproc_per_node=2',
+    ]
+    command += ['-m', 'cfsa_seg.cli', 'predict', 'tiles', '-o', 'out', '--model', model_path]
+    lines = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert [lines.count(f'out/{i}.las') for i in range(8)] == [1] * 8
+
+
+def test_slurm_tasks_share_but_a_batch_script_does_all(predict, tiles, monkeypatch, capsys):
+    for name, value in {'JOB_ID': 9, 'PROCID': 0, 'NTASKS': 4}.items():
+        monkeypatch.setenv(f'SLURM_{name}', str(value))
+    assert predict('tiles', '-o', 'out') == 0 and len(capsys.readouterr().out.splitlines()) == 8
+    monkeypatch.setenv('SLURM_STEP_ID', '0')
+    assert predict('tiles', '-o', 'out') == 0 and len(capsys.readouterr().out.splitlines()) == 2

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from cfsa_seg.cli import main
+from cfsa_seg.io import write_las
+from cfsa_seg.process import tune_process
+from cfsa_seg.synthetic import corridor
+
+tune_process()
+settings.register_profile('seeded', derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile('seeded')
+
+
+@pytest.fixture(scope='session')
+def trained_run(tmp_path_factory):
+    """A run of `cfsa-seg train` on generated corridors, with the classes 1, 2, 14 and 65."""
+    root = tmp_path_factory.mktemp('trained')
+    for seed in range(7):
+        cloud = corridor(seed, (100, 60), 4, 1, 'village')
+        cloud.labels = np.where(cloud.labels == 6, 65, cloud.labels)
+        write_las(root / ('train' if seed else 'val') / f'{seed}.laz', cloud)
+    arguments = ['train', root / 'train', '--val', root / 'val', '-o', root / 'run']
+    arguments += ['--steps=120', '--fields=none', '--merge=1,3,4,5', '--ignore=7,15']
+    assert main([*map(str, arguments), "--name=65=roof {{ fileDirname }} '$x$"]) == 0
+    return root / 'run'
+
+
+@pytest.fixture(scope='session')
+def model_path(trained_run):
+    return trained_run / 'model.safetensors'

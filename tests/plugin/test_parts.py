@@ -1,0 +1,105 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+from cfsa_seg.io import Cloud, write_las
+from cfsa_seg.plugin import cpu_ops
+from cfsa_seg.plugin.datasets import CloudFolderDataset
+from cfsa_seg.plugin.losses import WeightedCrossEntropy
+from cfsa_seg.plugin.models import CFSABackbone, CFSAHead
+from cfsa_seg.plugin.sampler import CropSampler
+from cfsa_seg.plugin.transforms import SampleCrop
+
+
+def test_the_loss_is_the_papers_with_an_absent_class():
+    logits, labels = torch.randn(100, 3), torch.tensor([0] * 70 + [2] * 10 + [255] * 20)
+    weights = 1 / (torch.tensor([7 / 8, 0, 1 / 8]) + 0.02)
+    torch.testing.assert_close(
+        WeightedCrossEntropy()(logits, labels),
+        F.cross_entropy(logits, labels, weights, ignore_index=255),
+    )
+
+
+def test_a_label_for_a_set_of_classes():
+    logits, members = torch.randn(1, 3), torch.tensor([*torch.eye(3).tolist(), [1, 0, 1]]).bool()
+    loss = WeightedCrossEntropy()(logits, torch.tensor([3]), members)
+    torch.testing.assert_close(loss, -logits.softmax(1)[0, ::2].sum().log())
+
+
+@pytest.mark.parametrize('labelled', [0, 1, 2])
+def test_a_crop_with_hardly_any_labels(labelled):
+    from mmdet3d.structures import Det3DDataSample, PointData
+
+    losses = [
+        {'type': 'WeightedCrossEntropy'},
+        {'type': 'LovaszLoss', 'reduction': 'none'},
+        {'type': 'mmdet.CrossEntropyLoss'},
+    ]
+    head = CFSAHead(3, losses, in_channels=(16, 16))
+    sample = Det3DDataSample(
+        gt_pts_seg=PointData(pts_semantic_mask=torch.where(torch.arange(50) < labelled, 1, 3))
+    )
+    loss = sum(
+        head.loss(
+            CFSABackbone(widths=[8], ratios=[4])(torch.rand(1, 50, 6)), [sample], None
+        ).values()
+    )
+    loss.backward()
+    assert loss.isfinite() and (loss > 0) == bool(labelled)
+
+
+def folder(path, pipeline=(), **arguments):
+    return CloudFolderDataset(
+        [str(path)], {'classes': ['a', 'b'], 'codes': [2, 14]}, pipeline=list(pipeline), **arguments
+    )
+
+
+def write(path, codes):
+    write_las(
+        path, Cloud(np.random.default_rng(0).random((len(codes), 3)) * 30, {}, np.array(codes))
+    )
+
+
+def test_the_cache_is_used_until_the_file_or_a_setting_changes(tmp_path):
+    def labels(grid=0.1, **arguments):
+        crop = SampleCrop(grid, 64, cache_dir=str(tmp_path / 'cache'))
+        return set(folder(tmp_path / 'a.las', [crop], **arguments)[0]['pts_semantic_mask']), len(
+            list(tmp_path.rglob('*.npy'))
+        )
+
+    write(tmp_path / 'a.las', [2, 9] * 20)
+    assert labels() == labels() == ({0, 2}, 1)
+    assert labels(0.2) == ({0, 2}, 2)
+    assert labels(merged=[(9, 1)]) == ({0, 1}, 3)
+    write(tmp_path / 'a.las', [14] * 40)
+    assert labels() == ({1}, 4)
+
+
+def test_balance_draws_the_file_with_the_rare_class(tmp_path):
+    write(tmp_path / 'a.las', [2] * 990)
+    write(tmp_path / 'b.las', [14] * 10)
+    shares = [
+        np.mean(list(CropSampler(folder(tmp_path, balance=balance), 2000, 0))) for balance in (0, 1)
+    ]
+    assert shares == pytest.approx([0.01, 0.5], abs=0.03)
+
+
+def test_the_portable_pointnet_operators():
+    line = torch.tensor([0.0, 1, 2, 7, 10])[None, :, None] * torch.tensor([1.0, 0, 0])
+    assert cpu_ops.furthest_point_sample(line, 3).tolist() == [[0, 4, 3]]
+    assert cpu_ops.ball_query(0, 1.5, 4, line, line[:, [1, 3]]).tolist() == [
+        [[0, 1, 2, 0], [3, 3, 3, 3]]
+    ]
+    distances, indices = cpu_ops.three_nn(line[:, 3:4], line)
+    assert distances.tolist() == [[[0, 3, 5]]]
+    assert cpu_ops.three_interpolate(line.mT, indices, distances)[0, 0].tolist() == [3 * 10 + 5 * 2]
+
+
+def test_a_bare_install_names_the_extra():
+    code = "import sys; sys.modules['spconv'] = None; import cfsa_seg.plugin"
+    result = subprocess.run([sys.executable, '-c', code], capture_output=True, text=True)
+    assert 'spconv not found' in result.stderr and '[cpu]' in result.stderr
