@@ -23,7 +23,8 @@ ROOT = Path(__file__).parents[1]
 CLI = [Path(sys.executable).with_name('cfsa-seg')]
 # A child starts with its parent's peak memory, so a small process in between does the measuring.
 _MEASURE = (
-    'import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);'
+    'import resource, subprocess, sys;'
+    'subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);'
     'print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)'
 )
 
@@ -101,8 +102,10 @@ def _file_jobs(data: Path, folder: Path, count: int) -> Iterator[tuple[str, floa
     np.savetxt(folder / 'a.txt', table, '%.2f %.2f %.2f %d', header='x y z label')
     properties = ''.join(f'property double {axis}\n' for axis in 'xyz')
     headers = {
-        'ply': f'ply\nformat binary_little_endian 1.0\nelement vertex {header}{properties}end_header\n',
-        'pcd': f'VERSION 0.7\nFIELDS x y z\nSIZE 8 8 8\nTYPE F F F\nCOUNT 1 1 1\nWIDTH {header}HEIGHT 1\nPOINTS {header}DATA binary\n',
+        'ply': f'ply\nformat binary_little_endian 1.0\n'
+        f'element vertex {header}{properties}end_header\n',
+        'pcd': f'VERSION 0.7\nFIELDS x y z\nSIZE 8 8 8\nTYPE F F F\nCOUNT 1 1 1\n'
+        f'WIDTH {header}HEIGHT 1\nPOINTS {header}DATA binary\n',
     }
     for suffix, text in headers.items():
         (folder / f'a.{suffix}').write_bytes(text.encode() + cloud.xyz.tobytes())
@@ -151,9 +154,12 @@ def _s3dis_jobs(folder: Path, count: int) -> Iterator[tuple[str, float]]:
         )[0],
     )
     options = [
-        'train_cfg.max_epochs=1', 'train_cfg.val_begin=2', 'train_dataloader.sampler.num_samples=60',
-        'train_dataloader.dataset.ann_files=s3dis_infos_Area_1.pkl', 'default_hooks.logger.interval=1',
-        'train_dataloader.dataset.scene_idxs=seg_info/Area_1_resampled_scene_idxs.npy', 'log_processor.window_size=1',
+        'train_cfg.max_epochs=1', 'train_cfg.val_begin=2',
+        'train_dataloader.sampler.num_samples=60',
+        'train_dataloader.dataset.ann_files=s3dis_infos_Area_1.pkl',
+        'default_hooks.logger.interval=1',
+        'train_dataloader.dataset.scene_idxs=seg_info/Area_1_resampled_scene_idxs.npy',
+        'log_processor.window_size=1',
     ]  # fmt: skip
     yield (
         '`train.py`, 10 steps of 6 crops',

@@ -49,7 +49,7 @@ def print_table(title: str, rows: Iterable[list]) -> None:
     for number, row in enumerate(rows):
         print('|', ' | '.join(row), '|', flush=True)
         if not number:
-            print('| ---' * len(row), '|')
+            print('| --- ' * len(row) + '|')
 
 
 def serve(cases: dict[str, Any]) -> None:

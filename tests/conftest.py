@@ -21,7 +21,7 @@ def trained_run(tmp_path_factory):
         cloud.labels = np.where(cloud.labels == 6, 65, cloud.labels)
         write_las(root / ('train' if seed else 'val') / f'{seed}.laz', cloud)
     arguments = ['train', root / 'train', '--val', root / 'val', '-o', root / 'run']
-    arguments += ['--steps=120', '--fields=none', '--merge=1,3,4,5', '--ignore=7,15']
+    arguments += ['--steps=200', '--fields=none', '--merge=1,4,5', '--merge=2,3', '--ignore=7,15']
     assert main([*map(str, arguments), "--name=65=roof {{ fileDirname }} '$x$"]) == 0
     return root / 'run'
 

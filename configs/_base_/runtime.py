@@ -10,9 +10,7 @@ default_hooks = dict(
 env_cfg = dict(
     mp_cfg=dict(mp_start_method='fork', opencv_num_threads=0), dist_cfg=dict(backend='nccl')
 )
-visualizer = dict(
-    type='Det3DLocalVisualizer', name='visualizer', vis_backends=[dict(type='LocalVisBackend')]
-)
+visualizer = dict(type='Det3DLocalVisualizer', vis_backends=[dict(type='LocalVisBackend')])
 log_processor = dict(window_size=50)
 val_cfg = dict()
 test_cfg = dict()

@@ -1,6 +1,7 @@
 """Fast semantic segmentation of large point clouds."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import InputError
@@ -8,11 +9,13 @@ from .errors import InputError
 if TYPE_CHECKING:
     from .inference.model import Model
 
-__all__ = ['InputError', 'load']
+__all__ = ['AIRBORNE_MODEL', 'InputError', 'load']
+
+AIRBORNE_MODEL = Path(__file__).parent / 'models' / 'airborne.safetensors'
 
 
-def load(path: str | os.PathLike, device: str | None = None) -> 'Model':
-    """Open a model file, on the GPU if there is one and `device` does not say otherwise."""
+def load(path: str | os.PathLike | None = None, device: str | None = None) -> 'Model':
+    """Open a model file, or the shipped airborne model. It uses a GPU if there is one."""
     from .inference.model import Model  # Late, so that importing the package does not load torch.
 
-    return Model(path, device)
+    return Model(AIRBORNE_MODEL if path is None else path, device)

@@ -38,7 +38,16 @@ def test_the_saved_config_tests_as_predict_does(trained_run, model_path, tmp_pat
     assert run('predict', truth, '-o', tmp_path / 'out.laz', '--model', model_path) == 0
     capsys.readouterr()
     assert (
-        run('score', tmp_path / 'out.laz', truth, '--json', '--merge=1,3,4,5', '--ignore=7,15') == 0
+        run(
+            'score',
+            tmp_path / 'out.laz',
+            truth,
+            '--json',
+            '--merge=1,4,5',
+            '--merge=2,3',
+            '--ignore=7,15',
+        )
+        == 0
     )
     assert json.loads(capsys.readouterr().out)['miou'] == tested['miou']
 
@@ -90,4 +99,8 @@ def test_one_class_is_refused(tmp_path, capsys):
 def test_demo(tmp_path, capsys):
     assert run('demo', '-o', tmp_path, '--seconds=1') == 0
     assert 'mIoU' in capsys.readouterr().out
-    assert sorted(path.name for path in tmp_path.iterdir()) == ['model.safetensors', 'room.png']
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        'corridor.png',
+        'model.safetensors',
+        'room.png',
+    ]

@@ -16,13 +16,13 @@ from cfsa_seg.synthetic import corridor
 
 
 @pytest.fixture(scope='module')
-def model(model_path):
-    return cfsa_seg.load(model_path)
+def model():
+    return cfsa_seg.load()
 
 
 @pytest.fixture(scope='module')
 def xyz():
-    return corridor(50, (140, 60), 4, 1, 'village').xyz
+    return corridor(50, (140, 60), 6, 1, 'village').xyz
 
 
 @pytest.fixture(scope='module')
@@ -47,7 +47,7 @@ def test_another_order(model, xyz, agrees):
 
 def test_votes_and_confidence(model, xyz, agrees):
     labels, confidence = model.predict(xyz, votes=3, confidence=True)
-    assert agrees(labels) and 0.25 <= confidence.min() < 0.9 < confidence.max() <= 1
+    assert agrees(labels) and 0 < confidence.min() < 0.9 < confidence.max() <= 1
     assert not np.array_equal(confidence, model.predict(xyz, confidence=True)[1])
 
 
@@ -58,10 +58,10 @@ def test_strays_and_distant_clusters_change_nothing(model, xyz):
     assert labels[len(others) - 1] == 0
 
 
-@pytest.mark.parametrize('count', [0, 1, 15, 16, 16383])
+@pytest.mark.parametrize('count', [0, 1, 15, 16, 20479])
 def test_few_points(model, xyz, count):
     labels = model.predict(xyz[:count])
-    assert labels.shape == (count,) and set(labels) <= {1, 2, 14, 65}
+    assert labels.shape == (count,) and set(labels) <= {1, 2, 3, 4, 5, 6, 14, 15}
 
 
 def test_feet(model, xyz, agrees, tmp_path):

@@ -105,5 +105,5 @@ def s3dis_run(project, brief):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(project)
-        scripts.train([str(CONFIGS / 'cfsa_s3dis.py'), *brief(steps=75, epochs=2)])
+        scripts.train([str(CONFIGS / 'cfsa_s3dis.py'), *brief(steps=150, epochs=2)])
     return project / 'work_dirs' / 'cfsa_s3dis'

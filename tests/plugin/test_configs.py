@@ -25,7 +25,8 @@ def small_runner(name, work_dir, **options):
             step.crop_points = 1100
     config.train_dataloader.update(batch_size=2, num_workers=0)
     config.merge_from_dict({
-        'work_dir': str(work_dir), 'log_level': 'ERROR', 'train_cfg.max_epochs': 1, 'default_hooks.checkpoint': None,
+        'work_dir': str(work_dir), 'log_level': 'ERROR', 'train_cfg.max_epochs': 1,
+        'default_hooks.checkpoint': None,
         'train_dataloader.sampler.num_samples': 2, **options,
     })  # fmt: skip
     return scripts.build_runner(config)
@@ -67,7 +68,7 @@ def test_scores_equal_the_stock_metrics(name, tmp_path):
     [
         (
             'semantickitti', 'test',
-            [f'sequences/{scan}.label' for scan in ('11/predictions/000000', '11/predictions/000001', '12/predictions/000000')],
+            [f'sequences/{s}/predictions/00000{n}.label' for s, n in ((11, 0), (11, 1), (12, 0))],
             {10, 11, 15, 18, 20, 30, 31, 32, 40, 44, 48, 49, 50, 51, 70, 71, 72, 80, 81},
         ),
         ('semantic3d', 'reduced8', ['sg27_10-reduced.labels'], set(range(1, 9))),
@@ -113,6 +114,12 @@ def test_missing_data_says_how_to_get_it(tmp_path, monkeypatch):
         InputError, match=r'Area_1\.pkl: not found; download .*create_data\.py s3dis'
     ):
         small_runner('cfsa_s3dis.py', tmp_path).train()
+
+
+def test_a_class_subset_that_would_shift_the_labels_is_refused(tmp_path):
+    subset = {'train_dataloader.dataset.metainfo.classes': ['wall', 'door']}
+    with pytest.raises(InputError, match='subset'):
+        small_runner('cfsa_s3dis.py', tmp_path, **subset).train()
 
 
 def test_training_and_testing_on_different_grids_is_refused(tmp_path):

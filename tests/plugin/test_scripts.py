@@ -78,14 +78,15 @@ def test_resuming_runs_nothing_from_the_checkpoint(s3dis_run, tmp_path, brief):
         ]
     )
     resumed = torch.load(tmp_path / 'epoch_3.pth', weights_only=True)
-    assert resumed['meta']['iter'] == 151 and not (tmp_path / 'ran').exists()
+    assert resumed['meta']['iter'] == 301 and not (tmp_path / 'ran').exists()
     assert resumed['optimizer']['param_groups'][0]['lr'] == pytest.approx(0.01 * 0.95**3)
 
 
 def test_mmengines_one_cycle_schedule_resumes(tmp_path, brief):
     config = tmp_path / 'config.py'
     config.write_text(
-        f"_base_ = {CONFIG!r}\nparam_scheduler = [dict(type='OneCycleLR', eta_max=0.01, total_steps=9, by_epoch=False)]"
+        f'_base_ = {CONFIG!r}\nparam_scheduler = '
+        "[dict(type='OneCycleLR', eta_max=0.01, total_steps=9, end=9, by_epoch=False)]"
     )
     for epochs in (1, 2):
         scripts.train(
@@ -141,7 +142,7 @@ def test_two_ranks_train_resume_and_score_as_one(s3dis_run, tmp_path, brief):
         *brief(4, 3),
         'train_dataloader.num_workers=1',
     )
-    assert torch.load(tmp_path / 'epoch_3.pth', weights_only=True)['meta']['iter'] == 152
+    assert torch.load(tmp_path / 'epoch_3.pth', weights_only=True)['meta']['iter'] == 302
     launch(
         'dist_test.sh',
         CONFIG,
@@ -167,8 +168,10 @@ def test_slurm_ranks_write_one_submission(tmp_path, brief):
     config = str(ROOT / 'configs' / 'cfsa_semantickitti.py')
     scripts.train([config, '--work-dir', str(tmp_path), *brief()])
     launch(
-        'slurm_test.sh', 'cpu', 'job', config, tmp_path / 'epoch_1.pth', '--work-dir', tmp_path, '--cfg-options',
-        'test_dataloader.dataset.ann_file=semantickitti_infos_test.pkl', f'test_evaluator.submission_prefix={tmp_path}/upload',
+        'slurm_test.sh', 'cpu', 'job', config, tmp_path / 'epoch_1.pth',
+        '--work-dir', tmp_path, '--cfg-options',
+        'test_dataloader.dataset.ann_file=semantickitti_infos_test.pkl',
+        f'test_evaluator.submission_prefix={tmp_path}/upload',
         PATH=f'{tmp_path}:{os.environ["PATH"]}', GPUS='2', GPUS_PER_NODE='0',
     )  # fmt: skip
     shutil.unpack_archive(tmp_path / 'upload.zip', tmp_path / 'unpacked')

@@ -3,7 +3,7 @@ _base_ = './loaders.py'
 data_root = 'data/powerline'
 
 scene = dict(grid=0.06, crop_points=65536, fields=['red', 'green', 'blue'])
-# ASPRS codes. It has none for hard scape and vehicles, so they take 1 and the last that LAS 1.2 holds.
+# ASPRS codes. It has none for hard scape and vehicles, so they take 1 and 31.
 codes = {
     'scanning artefact': 7, 'man-made terrain': 11, 'natural terrain': 2, 'vegetation': 5,
     'building': 6, 'hard scape': 1, 'vehicle': 31, 'tower': 15, 'wire': 14,

@@ -1,4 +1,4 @@
-"""Train on generated rooms, score another, and draw it. Takes about a minute."""
+"""Train on generated rooms, and label a generated corridor with the shipped model."""
 
 import argparse
 from pathlib import Path
@@ -16,11 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from .. import load
+    from .. import asprs, load
     from ..files import scratch_folder
     from ..io import write_las
-    from ..report.pictures import draw_comparison
-    from ..synthetic import S3DIS_NAMES, room
+    from ..report.pictures import draw_cloud, draw_comparison
+    from ..synthetic import S3DIS_NAMES, corridor, room
     from . import main
 
     names = dict(enumerate(S3DIS_NAMES))
@@ -41,4 +41,8 @@ def run(args: argparse.Namespace) -> int:
     predicted = load(model).predict(unseen.xyz, fields=unseen.fields)
     draw_comparison(args.output / 'room.png', unseen.xyz, unseen.labels, predicted, names)
     print(f'These scores are for a generated room. See {args.output / "room.png"} and {model}')
+    xyz = corridor(1003, (400, 90), 8, 1, 'village').xyz  # A seed that its training did not use.
+    title = 'A generated corridor, labelled by the shipped model'
+    draw_cloud(args.output / 'corridor.png', xyz, load().predict(xyz), asprs.NAMES, title)
+    print(f'{title}: {args.output / "corridor.png"}')
     return 0

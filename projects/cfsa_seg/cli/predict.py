@@ -4,7 +4,7 @@ Each file comes back with only its classes changed. With several files, or a fol
 folder: adjacent files give each other context, a rerun skips the finished ones, and under torchrun
 or srun the ranks share them.
 
-  cfsa-seg predict survey.laz -o classified.laz --model run/model.safetensors
+  cfsa-seg predict survey.laz -o classified.laz
   cfsa-seg predict tiles/ -o classified/ --model run/model.safetensors --keep 2,7
 """
 
@@ -13,13 +13,19 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from .. import AIRBORNE_MODEL
 from .options import add_read_options, code_list, positive, read_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('inputs', nargs='+', type=Path, metavar='INPUT', help='files or folders')
     parser.add_argument('-o', '--output', type=Path, required=True, help='a file, or a folder')
-    parser.add_argument('--model', type=Path, required=True, help='a model.safetensors file')
+    parser.add_argument(
+        '--model',
+        type=Path,
+        default=AIRBORNE_MODEL,
+        help='a model.safetensors file (default: the shipped model, for airborne surveys)',
+    )
     parser.add_argument(
         '--keep',
         type=code_list,

@@ -14,6 +14,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from .. import AIRBORNE_MODEL
 from ..errors import InputError
 from .options import (
     add_class_options,
@@ -41,7 +42,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument('--steps', type=positive(int), help='train for this many steps instead')
     parser.add_argument(
-        '--init', type=Path, metavar='MODEL', help='start from this model; its classes may differ'
+        '--init',
+        type=lambda text: AIRBORNE_MODEL if text == 'airborne' else Path(text),
+        metavar='MODEL',
+        help="start from this model, or from the shipped one with 'airborne'; classes may differ",
     )
     parser.add_argument('--grid', type=positive(float), help='the voxel size in metres')
     parser.add_argument(

@@ -48,7 +48,7 @@ def plan(inputs: Sequence[Path], output: Path, model: Path) -> tuple[dict[Path, 
 def label_files(
     model: Model, jobs: dict[Path, Path], settings: Settings, folder: Path | None
 ) -> Iterator[tuple[Path, Summary | Exception | None]]:
-    """Yield each of this rank's outputs, with None if it was done already or the error that it met."""
+    """Yield each of this rank's outputs with its summary, its error, or None if it was done."""
     rank, ranks = rank_and_size()
     files, outputs = [], []
     for path, place in jobs.items():

@@ -43,8 +43,8 @@ def export(checkpoint_path: Path, model_path: Path) -> None:
     description = checkpoint['meta'].get(META_KEY, {}).get('model')
     if description is None:
         raise InputError(
-            f'{checkpoint_path}: only a checkpoint of a CFSASegmentor whose backbone, neck and main '
-            'head are ours converts; use others with tools/test.py'
+            f'{checkpoint_path}: only a checkpoint of a CFSASegmentor whose backbone, neck and '
+            'main head are ours converts; use others with tools/test.py'
         )
     weights = {
         name.removeprefix(_HEAD): tensor

@@ -12,7 +12,7 @@ _CORE_SHARE = 0.75
 def cores(
     scene: Scene, crop_points: int, vote: int, region: np.ndarray | None
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Islands and (2, 3) boxes that cover the scene, or its part in `region`. Votes cut differently."""
+    """Islands and (2, 3) boxes that cover the scene within `region`. Votes cut differently."""
     for island, part in enumerate(scene.islands):
         boxes, counts = scene.boxes[part], scene.counts[part].astype(float)
         fits = counts.sum() <= crop_points

@@ -55,7 +55,8 @@ class Model:
             raise InputError(
                 f'cannot use the device {device}: {str(error).splitlines()[0]}'
             ) from None
-        self.codes, self._scorer = list(self.spec.codes), self.network
+        self.codes = list(self.spec.codes)
+        self._scorer: torch.nn.Module = self.network
         if self.spec.height_bands:
             self._scorer = height_bands.HeightBands(
                 self.network, self.spec.codes, self.spec.height_bands
@@ -179,7 +180,7 @@ class Model:
         coordinates = np.asarray(xyz, np.float64)
         if coordinates.ndim != 2 or coordinates.shape[1] != 3:
             raise InputError(
-                f'coordinates must be (N, 3), not {coordinates.shape}; pass other columns as `fields`'
+                f'coordinates must be (N, 3), not {coordinates.shape}; use `fields` for the rest'
             )
         require_fields('the array', list(fields), self.spec.fields)
         features = np.empty((len(coordinates), len(self.spec.fields)), np.float32)

@@ -1,4 +1,4 @@
-"""The model file: safetensors weights, with all else that prediction needs as JSON in its header."""
+"""The model file: safetensors weights, with all else as JSON in its header."""
 
 import json
 from dataclasses import asdict, dataclass

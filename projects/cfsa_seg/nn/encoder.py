@@ -18,7 +18,7 @@ _STEM_CHANNELS = 8
 
 
 class ResidualBlock(nn.Module):
-    """Paper 1's residual optimisation: encode and pool twice, and add a shortcut. Emits 2 * width."""
+    """Paper 1's residual optimisation: encode and pool twice, plus a shortcut, to 2 * width."""
 
     def __init__(
         self, in_channels: int, width: int, encoding: Part = LCE, pooling: Part = CFSA
@@ -92,7 +92,7 @@ class Encoder(nn.Module):
             pyramid = build_pyramid(
                 xyz, self.ratios, self.num_neighbours, self.sparse_bias, not self.training
             )
-        features = []
+        features: list[Tensor] = []
         indices = [torch.arange(xyz.shape[1], device=xyz.device).repeat(len(xyz), 1)]
         for block, level, kept in zip(self.blocks, pyramid.neighbourhoods, pyramid.kept):
             rows = block(rows, level)

@@ -32,7 +32,7 @@ class LCE(nn.Module):
     """r = MLP([p_i, p_j, p_i - p_j, |p_i - p_j|]), once for each of a block's stages.
 
     The MLP's input is linear in [p_i - p_j, distance, p_i], so its batch statistics follow from
-    the covariance of those seven numbers, and the batch norm folds into the weights in training too.
+    the covariance of those seven numbers, and the norm folds into the weights in training too.
 
     Args:
         absolute: False leaves out p_i and p_j.

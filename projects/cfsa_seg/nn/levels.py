@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -38,7 +39,7 @@ class Levels(Mapping):
             points.new_zeros(points.shape[:2].numel(), 0) if f is None else f.mT.flatten(0, 1)
             for points, f in zip(xyz, outputs['sa_features'])
         ]
-        parents = [nearest_rows(coarse, fine) for fine, coarse in zip(xyz, xyz[1:])]
+        parents = [nearest_rows(coarse, fine) for fine, coarse in pairwise(xyz)]
         return cls(xyz, features, list(outputs.get('sa_indices', [])), parents)
 
     def batched(self, rows: Tensor) -> Tensor:

@@ -1,24 +1,28 @@
 """The shared MLP of the papers: linear, batch norm, LeakyReLU."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .. import ops
 
+BatchNorm = Any  # nn.BatchNorm1d, or what a conversion to SyncBatchNorm has put in its place.
 
-def batch_norm(channels: int) -> nn.BatchNorm1d:
+
+def batch_norm(channels: int) -> BatchNorm:
     return nn.BatchNorm1d(channels, momentum=0.05)
 
 
-def scale_and_shift(norm: nn.BatchNorm1d, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
+def scale_and_shift(norm: BatchNorm, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
     """Batch norm with the given statistics, as x * scale + shift."""
     scale = norm.weight * torch.rsqrt(variance + norm.eps)
     return scale, torch.addcmul(norm.bias, mean, scale, value=-1)
 
 
 @torch.no_grad()
-def track(norm: nn.BatchNorm1d, mean: Tensor, variance: Tensor, count: int) -> None:
+def track(norm: BatchNorm, mean: Tensor, variance: Tensor, count: int) -> None:
     """Update the running statistics as the module itself would."""
     norm.num_batches_tracked += 1
     momentum = 1 / int(norm.num_batches_tracked) if norm.momentum is None else norm.momentum
@@ -26,12 +30,14 @@ def track(norm: nn.BatchNorm1d, mean: Tensor, variance: Tensor, count: int) -> N
     norm.running_var.lerp_(variance * (count / (count - 1)), momentum)
 
 
-def normalise(norm: nn.BatchNorm1d, rows: Tensor, act: bool) -> Tensor:
+def normalise(norm: BatchNorm, rows: Tensor, act: bool) -> Tensor:
     """Batch norm, then LeakyReLU if `act`."""
     if len(rows) == 1:  # One row has no variance to learn from.
         out = F.batch_norm(rows, norm.running_mean, norm.running_var, norm.weight, norm.bias)
     elif norm.training and rows.is_cpu:  # On a GPU the module may be a SyncBatchNorm.
-        out, mean, variance = ops.batch_norm_act(rows, norm.weight, norm.bias, norm.eps, ops.SLOPE if act else 1.0)
+        out, mean, variance = ops.batch_norm_act(
+            rows, norm.weight, norm.bias, norm.eps, ops.SLOPE if act else 1.0
+        )
         track(norm, mean, variance, len(rows))
         return out
     else:

@@ -1,5 +1,7 @@
 """Self-attentional feature extended expression (paper 2, eq. 1-8)."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -24,6 +26,7 @@ class Enhancement(nn.Module):
     def forward(self, raw: Tensor) -> Tensor:
         count, k, channels = raw.shape
         f = f_raw = self.norm(raw.flatten(0, 1))
+        layer: Any
         for layer in self.layers:
             f = ops.linear(f, layer.weight, layer.bias, act=True)
         # f_att is the same for all neighbours, so its share of the MLP is computed once a point.
@@ -35,7 +38,7 @@ class Enhancement(nn.Module):
 
 
 class SAFEE(nn.Module):
-    """Spatial and orientation features, each enhanced, then one MLP for each of a block's stages."""
+    """Spatial and orientation features, each enhanced, then one MLP for each stage."""
 
     def __init__(self, channels: int, stages: int = 2) -> None:
         super().__init__()

@@ -16,13 +16,12 @@ from .pooling import gate, gathered_moments, neighbour_max, neighbour_sum, softm
 from .sampling import first_kept, smallest
 
 __all__ = [
-    'batch_norm_act',
-    'first_kept',
-    'smallest',
-    'full_precision',
     'SLOPE',
+    'batch_norm_act',
     'encode_geometry',
     'encoded_moments',
+    'first_kept',
+    'full_precision',
     'gate',
     'gathered_moments',
     'knn',
@@ -33,5 +32,6 @@ __all__ = [
     'neighbour_sum',
     'offset_products',
     'plain_pytorch',
+    'smallest',
     'softmax_pool',
 ]

@@ -41,7 +41,8 @@ def _weight_grad(grad: Tensor, rows: Tensor, weight: Tensor) -> Tensor:
     """gradᵀ rows. oneDNN offers this product only as a 1 x 1 convolution's gradient."""
     images = (x.contiguous()[None, :, None].permute(0, 3, 1, 2) for x in (grad, rows))
     return torch.ops.aten.convolution_backward(
-        *images, weight[..., None, None], None, [1, 1], [0, 0], [1, 1], False, [0, 0], 1, [False, True, False]
+        *images, weight[..., None, None], None, [1, 1], [0, 0], [1, 1], False, [0, 0], 1,
+        [False, True, False]
     )[1].view(weight.shape)  # fmt: skip
 
 

@@ -19,12 +19,12 @@ from ..nn.network import PARTS
 
 @HOOKS.register_module()
 class PlainCheckpointHook(CheckpointHook):
-    """`CheckpointHook` that saves no objects, and removes a checkpoint only once the next is whole."""
+    """`CheckpointHook` that saves no objects, and removes a file only once the next is whole."""
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
         if not all(tensor.isfinite().all() for tensor in checkpoint['state_dict'].values()):
             raise InputError(
-                f'{runner.work_dir}: training diverged, so no checkpoint was saved; lower the learning rate'
+                f'{runner.work_dir}: training diverged and was not saved; lower the learning rate'
             )
         scalars = checkpoint['message_hub']['log_scalars']
         for name, history in scalars.items():

@@ -75,7 +75,7 @@ def folder_config(
 
     common = {
         'metainfo': {'classes': list(classes.names), 'codes': list(classes.codes)},
-        'merged': [[code, index] for code, index in classes.mapping.items() if code not in classes.codes],
+        'merged': [[*pair] for pair in classes.mapping.items() if pair[0] not in classes.codes],
         'fields': fields, 'data_root': '', **asdict(options),
     }  # fmt: skip
     training = config.train_dataloader.dataset

@@ -18,11 +18,11 @@ from ..submissions import FORMATS
 
 @METRICS.register_module()
 class SceneMetric(BaseMetric):
-    """mmdet3d's `SegMetric` under the same keys, keeping one confusion matrix a scene and no labels.
+    """mmdet3d's `SegMetric` under the same keys, keeping only a confusion matrix a scene.
 
     Args:
         submission: The benchmark: 'semantickitti', 'semantic3d' or 'scannet'.
-        submission_prefix: The folder to write predictions to. They are packed into that name + .zip.
+        submission_prefix: The folder for predictions. They are packed into that name + .zip.
         out_file: Where to write the scores and the confusion matrix as JSON.
     """
 
@@ -79,7 +79,7 @@ class SceneMetric(BaseMetric):
             print_log(f'Wrote {archive}', 'current')
         if any(matrix is None for matrix, _ in results):
             return {}
-        scores = Scores(sum(matrix for matrix, _ in results), self.dataset_meta['classes'])
+        scores = Scores(np.sum([matrix for matrix, _ in results], 0), self.dataset_meta['classes'])
         print_log(f'\n{scores.table()}', 'current')
         if self.out_file:
             with atomic_path(Path(self.out_file)) as draft:

@@ -60,6 +60,7 @@ class CFSAHead(nn.Module):
         members = torch.eye(num_classes + len(label_sets), num_classes, dtype=torch.bool)
         for row, classes in zip(members[num_classes:], label_sets):
             row[list(classes)] = True
+        self.members: Tensor
         self.register_buffer('members', members, persistent=False)
 
     def forward(self, features: Mapping[str, Any]) -> Tensor:

@@ -17,17 +17,24 @@ from ..files import atomic_path
 from ..inference.checkpoint import read_checkpoint
 from ..ranks import rank_and_size
 
+_CREATE = 'then run tools/create_data.py'
 _HOW_TO_GET = {
-    'S3DISSegDataset': 'download S3DIS (the aligned version) from buildingparser.stanford.edu, then run tools/create_data.py s3dis',
-    'SemanticKittiDataset': 'download the scans and labels from semantic-kitti.org, then run tools/create_data.py semantickitti',
-    'Semantic3DDataset': 'download the scans and labels from semantic3d.net, then run tools/create_data.py semantic3d',
-    'ScanNetSegDataset': "request ScanNet from scan-net.org, then prepare it as mmdet3d's data/scannet/README.md says",
-}  # fmt: skip
+    'S3DISSegDataset': f'download it from buildingparser.stanford.edu, {_CREATE} s3dis',
+    'SemanticKittiDataset': f'download it from semantic-kitti.org, {_CREATE} semantickitti',
+    'Semantic3DDataset': f'download it from semantic3d.net, {_CREATE} semantic3d',
+    'ScanNetSegDataset': "request it from scan-net.org, then follow mmdet3d's data/scannet/README",
+}
 
 
 @RUNNERS.register_module()
 class CFSARunner(Runner):
     """Set `finetune = True` in a config to let `load_from` skip the weights that do not fit."""
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> Any:
+        logger = super().build_logger(*args, **kwargs)
+        # mmengine warns of deprecated calls that it makes itself.
+        logger.addFilter(lambda record: 'will be deprecated in future' not in str(record.msg))
+        return logger
 
     def setup_env(self, env_cfg: dict) -> None:
         # mmengine selects a CUDA device while it makes the group.
@@ -61,6 +68,13 @@ class CFSARunner(Runner):
         if not len(loader.dataset):
             raise InputError(
                 f'{dataset.get("ann_file") or dataset.get("ann_files")}: lists no scenes; {advice}'
+            )
+        known = getattr(loader.dataset, 'METAINFO', {})
+        if 'seg_all_class_ids' in known and [*known['classes']] != [
+            *loader.dataset.metainfo['classes']
+        ]:
+            raise InputError(
+                f'{dataset["type"]} does not renumber its labels for a subset of its classes'
             )
         return loader
 

@@ -80,7 +80,7 @@ def test(argv: Sequence[str] | None = None) -> int:
             )
         config.test_dataloader.dataset.pipeline = config.tta_pipeline
         config.model = ConfigDict(**config.tta_model, module=config.model)
-    if isinstance(config.test_evaluator, dict) and config.test_evaluator.type == 'SceneMetric':
+    if isinstance(config.test_evaluator, dict) and config.test_evaluator['type'] == 'SceneMetric':
         config.test_evaluator.setdefault('out_file', os.path.join(config.work_dir, 'scores.json'))
     build_runner(config).test()
     return 0

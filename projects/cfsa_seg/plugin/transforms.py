@@ -24,8 +24,8 @@ CACHE_VERSION = 1
 
 @TRANSFORMS.register_module()
 class LoadLabels(BaseTransform):
-    """`LoadAnnotations3D` and `PointSegClassMapping`, for a scan that has labels. Takes the former's
-    arguments, and checks that there is one label a point."""
+    """`LoadAnnotations3D` and `PointSegClassMapping`, for a scan that has labels. Takes the
+    former's arguments, and checks that there is one label a point."""
 
     def __init__(self, **arguments: Any) -> None:
         self.load = LoadAnnotations3D(

@@ -40,8 +40,8 @@ def profile(file: CloudFile) -> Profile:
         if probes is None:
             probes = xyz[np.random.default_rng(0).integers(len(xyz), size=_PROBES)]
         # Merged over all chunks, since each may hold only a share of any place's points.
-        local = [torch.from_numpy(points - probes[0]).float() for points in (xyz, probes)]
-        nearest = torch.cat([nearest, knn(*local, _K)[1]], 1).sort(1).values[:, :_K]
+        support, query = (torch.from_numpy(p - probes[0]).float() for p in (xyz, probes))
+        nearest = torch.cat([nearest, knn(support, query, _K)[1]], 1).sort(1).values[:, :_K]
     del codes[-1]  # An empty cell of a table.
     spacing = np.nan if probes is None else float(nearest[:, -1].median()) * np.sqrt(np.pi / _K)
     return Profile(

@@ -1,6 +1,7 @@
 """A subsampled cloud, stored as small boxes of voxels so that a crop reads only what is near."""
 
 import shutil
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ class Scene:
         self.blocks = blocks[np.argsort(blocks['island'], kind='stable')]
         self.boxes, self.counts = self.blocks['box'].copy(), self.blocks['count'].copy()
         edges = np.flatnonzero(np.diff(self.blocks['island'], prepend=-1, append=-1))
-        self.islands = [slice(start, stop) for start, stop in zip(edges, edges[1:])]
+        self.islands = [slice(start, stop) for start, stop in pairwise(edges)]
 
     def save(self, path: Path) -> None:
         """Write `path` last, so that whoever finds it finds the voxels beside it too."""
@@ -59,7 +60,7 @@ class Scene:
         return cls(Table(voxel_dtype(num_fields), file=file), np.load(path))
 
     def crop(self, island: int, box: np.ndarray, size: int) -> Crop:
-        """The `size` voxels of an island that are nearest to a (2, 3) box, and all that are in it."""
+        """An island's `size` voxels nearest to a (2, 3) box, and all that are in it."""
         part = self.islands[island]
         near, far = box_distances(self.boxes[part], box)
         blocks = self.blocks[part][near <= _radius_holding(size, far, self.counts[part])]

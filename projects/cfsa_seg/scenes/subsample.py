@@ -90,9 +90,8 @@ def _merge(
         values[:, 3:] = scaler(values[:, 3:])
         slots, fresh = assign_slots(points['cell'].copy(), slot_of_cell, len(cells))
         cells = np.append(cells, fresh)
-        sums, votes = (
-            np.vstack([a, np.zeros((len(fresh), a.shape[1]), a.dtype)]) for a in (sums, votes)
-        )
+        sums = np.vstack([sums, np.zeros((len(fresh), sums.shape[1]))])
+        votes = np.vstack([votes, np.zeros((len(fresh), num_classes), np.int32)])
         accumulate(slots, values, points['label'].copy(), sums, votes)
     cells.sort()
     order = slot_of_cell[cells] - 1

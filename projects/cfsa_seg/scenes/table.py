@@ -25,7 +25,8 @@ class Table:
         self, dtype: npt.DTypeLike, scratch: Path | None = None, file: IO[bytes] | None = None
     ) -> None:
         self.dtype = np.dtype(dtype)
-        self.file = file or tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=scratch)  # noqa: SIM115
+        folder = None if scratch is None else str(scratch)
+        self.file = file or tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=folder)  # noqa: SIM115
         self._length = self.file.seek(0, 2) // self.dtype.itemsize
 
     @classmethod

@@ -46,7 +46,8 @@ class Tiles:
             self.keys = np.union1d(self.keys, chunk_keys)
             if len(self.keys) > _FREE_TILES + len(self.points) // _POINTS_PER_TILE:
                 raise InputError(
-                    f'{name}: its points are too far apart for a {grid:g} m grid; if it is not in metres, set --units'
+                    f'{name}: its points are too far apart for a {grid:g} m grid; '
+                    'if it is not in metres, set --units'
                 )
         all_keys = np.concatenate(keys)
         order = np.argsort(all_keys, kind='stable')
@@ -69,7 +70,7 @@ class Tiles:
         if not locate(xyz, self.grid, self._anchor, tiles, cells, local):
             across, _, up = 2.0 ** (np.array(TILE_BITS) - 1) * TILE_CELLS * self.grid / 1000
             raise InputError(
-                f'{self.name}: has points over {across:,.0f} km apart, or over {up:,.0f} km in height'
+                f'{self.name}: has points over {across:,.0f} km apart, or {up:,.0f} km in height'
             )
         order = np.argsort(tiles, kind='stable')
         tiles, rows = tiles[order], rows[order]

@@ -177,12 +177,18 @@ class _Gate(Function):
 
 class _BatchNormAct(Function):
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor, eps: float, slope: float) -> tuple[Tensor, ...]:
+    def forward(
+        ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor, eps: float, slope: float
+    ) -> tuple[Tensor, ...]:
         values, out = rows.detach().numpy(), torch.empty_like(rows)
-        first, second = sum(_run(norm.power_sums, *rows.shape, values)) / len(rows)
+        first, second = np.sum(_run(norm.power_sums, *rows.shape, values), 0) / len(rows)
         variance = np.maximum(second - first * first, 0)
         ctx.inverse_spread, ctx.slope = (variance + eps) ** -0.5, slope
-        terms = [values[0] + first, weight.detach().numpy() * ctx.inverse_spread, bias.detach().numpy()]
+        terms = [
+            values[0] + first,
+            weight.detach().numpy() * ctx.inverse_spread,
+            bias.detach().numpy(),
+        ]
         ctx.terms = np.array(terms, values.dtype)
         _run(norm.apply, *rows.shape, values, ctx.terms, slope, out)
         ctx.save_for_backward(rows)
@@ -194,13 +200,17 @@ class _BatchNormAct(Function):
     @once_differentiable
     def backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
         grad, (rows,), dtype = grad.contiguous(), ctx.saved_tensors, ctx.terms.dtype
-        plain, products = sum(_run(norm.grad_sums, *rows.shape, grad, rows, ctx.terms, ctx.slope))
+        plain, products = np.sum(
+            _run(norm.grad_sums, *rows.shape, grad, rows, ctx.terms, ctx.slope), 0
+        )
         out = None
         if ctx.needs_input_grad[0]:
             taken = [plain / len(rows), products * ctx.inverse_spread**2 / len(rows)]
             terms, out = np.array([*ctx.terms, *taken], dtype), torch.empty_like(rows)
             _run(norm.grad_rows, *rows.shape, grad, rows, terms, ctx.slope, out)
-        grad_weight, grad_bias = (torch.from_numpy(g.astype(dtype)) for g in (products * ctx.inverse_spread, plain))
+        grad_weight, grad_bias = (
+            torch.from_numpy(g.astype(dtype)) for g in (products * ctx.inverse_spread, plain)
+        )
         return out, grad_weight, grad_bias, None, None
 
 

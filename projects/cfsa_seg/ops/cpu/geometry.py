@@ -1,4 +1,4 @@
-"""Kernels of `cfsa_seg.ops.geometry`. Each does the points `first` to `last`; lanes are channels."""
+"""Kernels of `cfsa_seg.ops.geometry`. Lanes are channels."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ def products_forward(first: int, last: int, xyz: Array, offsets: Array) -> Array
     count = offsets.shape[1]
     products, row = np.zeros((8, 8)), np.ones(8)
     for i in range(first, last):
-        a = b = c = d = aa = ab = ac = ad = bb = bc = bd = cc = cd = dd = 0.0
+        a = b = c = d = aa = ab = ac = ad = bb = bc = bd = cc = cd = dd = np.float64(0)
         for j in range(np.uint64(count)):
             x, y = np.float64(offsets[i, j, 0]), np.float64(offsets[i, j, 1])
             z, r = np.float64(offsets[i, j, 2]), np.float64(offsets[i, j, 3])

@@ -66,8 +66,10 @@ def grad_sums(first: int, last: int, grad: Array, rows: Array, terms: Array, slo
 
 
 @kernel
-def grad_rows(first: int, last: int, grad: Array, rows: Array, terms: Array, slope: float, out: Array) -> None:
-    """Terms: mean, scale, bias, and what to take from the gradient: a constant and a multiple of x."""
+def grad_rows(
+    first: int, last: int, grad: Array, rows: Array, terms: Array, slope: float, out: Array
+) -> None:
+    """Terms: mean, scale, bias, and the constant and multiple of x to take from the gradient."""
     width = rows.shape[1]
     for i in range(first, last):
         for c in range(0, width, LANES):

@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_jitable, register_model
+from numba.extending import models, overload, register_jitable, register_model
+
+intrinsic: Any = extending.intrinsic  # Its stubs count the typing context as an argument.
 
 LANES = 16
 _I32 = ir.IntType(32)
@@ -21,7 +23,7 @@ _MASK = ir.VectorType(ir.IntType(1), LANES)
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: types.Type) -> None:
+    def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(name=f'Vector({dtype})')
 

@@ -1,0 +1,87 @@
+"""The papers' modules on real airborne tiles, at equal steps, over three seeds.
+
+A rerun skips the runs that are finished.
+"""
+
+import argparse
+import json
+import statistics
+from pathlib import Path
+
+from harness import print_table
+
+from cfsa_seg.process import tune_process
+
+CONFIGS = Path(__file__).parents[1] / 'configs'
+VARIANTS = {
+    'RandLA-Net baseline': ('randla_s3dis.py', {}),
+    'CFSA': ('ablations/table4_cfsa_only.py', {}),
+    'HFF': ('ablations/table4_hff_only.py', {}),
+    'CFSA and HFF': ('cfsa_s3dis.py', {}),
+    'CFSA, `neighbour` reading': (
+        'ablations/table4_cfsa_only.py',
+        {'backbone.pooling.reading': 'neighbour'},
+    ),
+    'SA-FEE and SA-FSP': ('fee_fsp_powerline.py', {}),
+}
+
+
+def score(data: Path, folder: Path, variant: str, seed: int, steps: int) -> dict:
+    from mmengine.config import Config
+
+    from cfsa_seg.plugin.scripts import build_runner
+
+    if not (folder / 'scores.json').exists():
+        name, changes = VARIANTS[variant]
+        config = Config.fromfile(CONFIGS / 'recipe_folder.py')
+        config.model = Config.fromfile(CONFIGS / name).model
+        classes = {'classes': ['ground', 'vegetation', 'building'], 'codes': [2, 5, 6]}
+        for loader in (config.train_dataloader, config.val_dataloader):
+            loader.dataset.update(
+                data_root=str(data / 'ign'), metainfo=classes, merged=[(3, 1), (4, 1)]
+            )
+            loader.num_workers = 0
+        config.train_dataloader.dataset.pipeline[0].update(
+            crop_points=8192, cache_dir=str(folder.parent / 'cache')
+        )
+        config.merge_from_dict({
+            'work_dir': str(folder), 'log_level': 'ERROR', 'randomness.seed': seed,
+            'default_hooks.checkpoint': None,
+            'model.backbone.in_channels': 3, 'model.decode_head.num_classes': 3,
+            'model.test_cfg': {'grid': 0.3, 'crop_points': 8192, 'fields': []},
+            'train_cfg.max_epochs': 1, 'train_dataloader.batch_size': 2,
+            'train_dataloader.sampler.num_samples': 2 * steps,
+            'val_evaluator.out_file': str(folder / 'scores.json'),
+            **{f'model.{key}': value for key, value in changes.items()},
+        })  # fmt: skip
+        build_runner(config).train()
+    return json.loads((folder / 'scores.json').read_text())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--data', type=Path, required=True)
+    parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/ablations'))
+    parser.add_argument('--steps', type=int, default=300)
+    args = parser.parse_args()
+    tune_process()
+
+    def rows():
+        yield ['Network', 'mIoU, mean ± standard deviation', 'Seeds 0, 1, 2']
+        for number, variant in enumerate(VARIANTS):
+            folders = [args.work_dir / f'{args.steps}_{number}_{seed}' for seed in range(3)]
+            runs = [
+                100 * score(args.data, folder, variant, seed, args.steps)['miou']
+                for seed, folder in enumerate(folders)
+            ]
+            yield [
+                variant,
+                f'{statistics.mean(runs):.1f} ± {statistics.stdev(runs):.1f}',
+                ', '.join(f'{run:.1f}' for run in runs),
+            ]
+
+    print_table('ablations', rows())
+
+
+if __name__ == '__main__':
+    main()

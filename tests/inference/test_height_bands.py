@@ -1,0 +1,30 @@
+import numpy as np
+import torch
+
+import cfsa_seg
+from cfsa_seg.inference.height_bands import HeightBands
+from cfsa_seg.synthetic import corridor
+
+
+def test_bands_follow_a_slope():
+    x = torch.arange(200) / 10
+    heights = torch.tensor([0.0, 0.3, 1.0, 9.0]).repeat_interleave(200)
+    crop = torch.stack([x.repeat(4), 0 * heights, 0.7 * x.repeat(4) + heights], 1)[None]
+    logits = torch.stack([heights > 0, heights == 0]).float()[None]
+    labels = HeightBands(lambda _: logits, [5, 2], [0.5, 1.5])(crop)[0].argmax(0)
+    assert torch.tensor([5, 2, 3, 4])[labels].view(4, 200).unique(dim=1).tolist() == [
+        [2],
+        [3],
+        [4],
+        [5],
+    ]
+
+
+def test_the_shipped_model_labels_a_corridor():
+    cloud = corridor(1003, (250, 70), 8, 1, 'village')
+    predicted = cfsa_seg.load().predict(cloud.xyz)
+    assert set(predicted) == {1, 2, 3, 4, 5, 6, 14, 15}
+    for code in (2, 5, 6, 14, 15):
+        truth, found = cloud.labels == code, predicted == code
+        assert np.sum(truth & found) / np.sum(truth | found) > 0.75
+    assert cfsa_seg.AIRBORNE_MODEL.stat().st_size < 10e6
