@@ -41,14 +41,17 @@ def score(data: Path, folder: Path, variant: str, seed: int, steps: int) -> dict
                 data_root=str(data / 'ign'), metainfo=classes, merged=[(3, 1), (4, 1)]
             )
             loader.num_workers = 0
+        # Beside tiles that are 40 times sparser, no variant learns buildings in so few steps.
+        dense = [str(path) for path in data.glob('ign/train/*') if 'decimated' not in path.name]
+        config.train_dataloader.dataset.update(paths=dense, balance=1.0)
         config.train_dataloader.dataset.pipeline[0].update(
-            crop_points=8192, cache_dir=str(folder.parent / 'cache')
+            grid=0.5, crop_points=8192, cache_dir=str(folder.parent / 'cache')
         )
         config.merge_from_dict({
             'work_dir': str(folder), 'log_level': 'ERROR', 'randomness.seed': seed,
             'default_hooks.checkpoint': None,
             'model.backbone.in_channels': 3, 'model.decode_head.num_classes': 3,
-            'model.test_cfg': {'grid': 0.3, 'crop_points': 8192, 'fields': []},
+            'model.test_cfg': {'grid': 0.5, 'crop_points': 8192, 'fields': []},
             'train_cfg.max_epochs': 1, 'train_dataloader.batch_size': 2,
             'train_dataloader.sampler.num_samples': 2 * steps,
             'val_evaluator.out_file': str(folder / 'scores.json'),
@@ -71,7 +74,7 @@ def main() -> None:
         for number, variant in enumerate(VARIANTS):
             folders = [args.work_dir / f'{args.steps}_{number}_{seed}' for seed in range(3)]
             runs = [
-                100 * score(args.data, folder, variant, seed, args.steps)['miou']
+                100 * score(args.data.resolve(), folder, variant, seed, args.steps)['miou']
                 for seed, folder in enumerate(folders)
             ]
             yield [

@@ -1,6 +1,6 @@
 custom_imports = dict(imports=['cfsa_seg.plugin'])
 default_scope = 'mmdet3d'
-runner_type = 'CFSARunner'
+runner_type = 'mmdet3d.CFSARunner'
 
 default_hooks = dict(
     logger=dict(type='LoggerHook', interval=50),

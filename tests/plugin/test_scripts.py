@@ -140,6 +140,7 @@ def test_two_ranks_train_resume_and_score_as_one(s3dis_run, tmp_path, brief):
         tmp_path,
         '--resume',
         *brief(4, 3),
+        f'val_evaluator.out_file={tmp_path}/val.json',
         'train_dataloader.num_workers=1',
     )
     assert torch.load(tmp_path / 'epoch_3.pth', weights_only=True)['meta']['iter'] == 302
@@ -154,6 +155,7 @@ def test_two_ranks_train_resume_and_score_as_one(s3dis_run, tmp_path, brief):
         'test_dataloader.num_workers=1',
     )
     two = json.loads((tmp_path / 'two' / 'scores.json').read_text())
+    assert two == json.loads((tmp_path / 'val.json').read_text())
     assert two['matrix'] == scores_of(tmp_path / 'epoch_3.pth', tmp_path, *brief())['matrix']
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from mmdet3d.registry import HOOKS
-from mmengine.dist import is_main_process
+from mmengine.dist import broadcast, is_main_process
 from mmengine.hooks import CheckpointHook
 from mmengine.logging import HistoryBuffer
 
@@ -20,6 +20,11 @@ from ..nn.network import PARTS
 @HOOKS.register_module()
 class PlainCheckpointHook(CheckpointHook):
     """`CheckpointHook` that saves no objects, and removes a file only once the next is whole."""
+
+    def before_val(self, runner: Any) -> None:
+        # Each rank gathers its own batch statistics; score those that are saved.
+        for tensor in runner.model.state_dict().values():
+            broadcast(tensor)
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
         if not all(tensor.isfinite().all() for tensor in checkpoint['state_dict'].values()):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -125,6 +126,7 @@ def train_to_model(config: Config, seconds: float | None, steps: int | None) -> 
         runner.val()
     if is_main_process():
         export(Path(last.read_text()), run / 'model.safetensors')
+        shutil.rmtree(run / 'cache', ignore_errors=True)
 
 
 class _ProgressBar(Hook):

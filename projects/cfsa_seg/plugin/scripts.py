@@ -15,7 +15,7 @@ from ..errors import InputError
 
 
 def build_runner(config: Config) -> Runner:
-    config.setdefault('runner_type', 'CFSARunner')
+    config.setdefault('runner_type', 'mmdet3d.CFSARunner')
     return RUNNERS.build(config)
 
 

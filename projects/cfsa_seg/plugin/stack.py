@@ -7,7 +7,7 @@ import types
 from collections.abc import Callable
 from typing import NoReturn
 
-from ..extras import require
+from ..extras import MissingExtra, require
 
 
 class _MissingOperators(types.ModuleType):
@@ -25,6 +25,13 @@ class _MissingOperators(types.ModuleType):
 
 def make_importable() -> None:
     require('mmcv', 'spconv')
+    try:
+        importlib.import_module('cv2')
+    except ImportError as error:  # mmdet3d's requirements put two OpenCV wheels in one folder.
+        raise MissingExtra(
+            f'OpenCV does not load ({error}); run: '
+            "pip install --force-reinstall --no-deps 'opencv-python-headless<4.12'"
+        ) from None
     if importlib.util.find_spec('mmcv._ext') is None:
         placeholder = _MissingOperators('mmcv._ext')
         placeholder.__spec__ = importlib.machinery.ModuleSpec('mmcv._ext', None)

@@ -1,5 +1,6 @@
 """Pipeline steps: crops for training, and labels where a scan has them."""
 
+import functools
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -114,7 +115,7 @@ class SampleCrop(BaseTransform):
                         else self._loaded(self.load(dict(results)))
                     )
                     self._subsample(results, chunks, path.parent).save(path)
-        return Scene.open(path, len(self.fields))
+        return _open_scene(path.absolute(), len(self.fields), os.getpid())
 
     def _loaded(self, results: dict) -> Iterable[Points]:
         points, name = results['points'].tensor.numpy(), _name(results)
@@ -132,6 +133,12 @@ class SampleCrop(BaseTransform):
         if not len(scene.voxels):
             raise InputError(f'{name}: has no points')
         return scene
+
+
+@functools.lru_cache(32)
+def _open_scene(path: Path, num_fields: int, process: int) -> Scene:
+    """Kept open for each process: a forked worker must not share its parent's file position."""
+    return Scene.open(path, num_fields)
 
 
 def _name(results: dict) -> object:

@@ -7,7 +7,7 @@ torch's thread count, and any second pool fights torch's spinning threads for th
 import ctypes
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -51,16 +51,21 @@ def run_each(function: Callable, jobs: list[tuple[int, int]], *args: Any) -> lis
     errors: list[BaseException] = []
     queue = iter(list(enumerate(jobs)))
 
-    def work(_: int) -> None:
+    def work() -> Iterator[None]:
         try:
+            yield
             for position, job in queue:
                 results[position] = function(*job, *args)
-        except BaseException as error:  # ctypes would swallow it, Ctrl-C included.
+        except (Exception, KeyboardInterrupt) as error:  # ctypes would swallow it.
             errors.append(error)
+        yield
 
-    region(_TASK(work), None, torch.get_num_threads(), 0)
+    # Each thread resumes a generator that is already inside its try block. A plain function could
+    # be interrupted on entry, and that Ctrl-C would be lost.
+    workers = [work() for _ in range(torch.get_num_threads())]
+    for worker in workers:
+        next(worker)
+    region(_TASK(functools.partial(next, map(next, workers))), None, len(workers), 0)
     if errors:
         raise errors[0]
-    if len(list(queue)):  # Ctrl-C can strike before `work` has entered its try block.
-        raise KeyboardInterrupt
     return results
