@@ -12,17 +12,26 @@ from harness import print_table
 
 from cfsa_seg.process import tune_process
 
-CONFIGS = Path(__file__).parents[1] / 'configs'
+RECIPE = Path(__file__).parents[1] / 'configs' / 'recipe_folder.py'
+NO_HFF = {'neck': None, 'decode_head.in_channels': (32, 32, 96, 192, 256, 384)}
+ATTENTIVE = {'backbone.pooling': {'type': 'AttentivePooling'}}
+# Changes to the recipe's network. The papers' own, with absolute positions, learn too slowly for
+# runs of minutes to tell their modules apart.
 VARIANTS = {
-    'RandLA-Net baseline': ('randla_s3dis.py', {}),
-    'CFSA': ('ablations/table4_cfsa_only.py', {}),
-    'HFF': ('ablations/table4_hff_only.py', {}),
-    'CFSA and HFF': ('cfsa_s3dis.py', {}),
-    'CFSA, `neighbour` reading': (
-        'ablations/table4_cfsa_only.py',
-        {'backbone.pooling.reading': 'neighbour'},
-    ),
-    'SA-FEE and SA-FSP': ('fee_fsp_powerline.py', {}),
+    'RandLA-Net baseline': ATTENTIVE | NO_HFF,
+    'CFSA': NO_HFF,
+    'HFF': ATTENTIVE,
+    'CFSA and HFF': {},
+    'CFSA, `neighbour` reading': {'backbone.pooling.reading': 'neighbour'} | NO_HFF,
+    'SA-FEE and SA-FSP': {
+        'backbone.encoding': {'_delete_': True, 'type': 'SAFEE'},
+        'backbone.pooling': {'type': 'SAFSP'},
+    }
+    | NO_HFF,
+    'CFSA and HFF, absolute positions': {
+        'backbone.encoding.absolute': True,
+        'backbone.stem_axes': 'xyz',
+    },
 }
 
 
@@ -32,9 +41,7 @@ def score(data: Path, folder: Path, variant: str, seed: int, steps: int) -> dict
     from cfsa_seg.plugin.scripts import build_runner
 
     if not (folder / 'scores.json').exists():
-        name, changes = VARIANTS[variant]
-        config = Config.fromfile(CONFIGS / 'recipe_folder.py')
-        config.model = Config.fromfile(CONFIGS / name).model
+        config = Config.fromfile(RECIPE)
         classes = {'classes': ['ground', 'vegetation', 'building'], 'codes': [2, 5, 6]}
         for loader in (config.train_dataloader, config.val_dataloader):
             loader.dataset.update(
@@ -50,12 +57,12 @@ def score(data: Path, folder: Path, variant: str, seed: int, steps: int) -> dict
         config.merge_from_dict({
             'work_dir': str(folder), 'log_level': 'ERROR', 'randomness.seed': seed,
             'default_hooks.checkpoint': None,
-            'model.backbone.in_channels': 3, 'model.decode_head.num_classes': 3,
+            'model.decode_head.num_classes': 3,
             'model.test_cfg': {'grid': 0.5, 'crop_points': 8192, 'fields': []},
             'train_cfg.max_epochs': 1, 'train_dataloader.batch_size': 2,
             'train_dataloader.sampler.num_samples': 2 * steps,
             'val_evaluator.out_file': str(folder / 'scores.json'),
-            **{f'model.{key}': value for key, value in changes.items()},
+            **{f'model.{key}': value for key, value in VARIANTS[variant].items()},
         })  # fmt: skip
         build_runner(config).train()
     return json.loads((folder / 'scores.json').read_text())

@@ -8,14 +8,14 @@ from cfsa_seg.asprs import BUILDING, GROUND, HIGH_VEGETATION, TOWER, WIRE
 from cfsa_seg.process import tune_process
 
 OTHER, VEGETATION = 1, HIGH_VEGETATION
-GENERATED_SCENES = 240
+VARIED_SCENES, SPARSE_SCENES = 260, 40
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('data', type=Path, help='the folder with ign/, ahn3/ and corridor/')
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/airborne'))
-    parser.add_argument('--steps', type=int, default=8000)
+    parser.add_argument('--steps', type=int, default=14000)
     args = parser.parse_args()
 
     tune_process()
@@ -27,8 +27,12 @@ def main() -> None:
 
     ign, ahn, corridor = (args.data / source / 'train' for source in ('ign', 'ahn3', 'corridor'))
     generated = args.work_dir / 'generated'
-    if len(list(generated.glob('*.laz'))) < GENERATED_SCENES:
-        cli.main(['generate', '-o', str(generated), '--count', str(GENERATED_SCENES)])
+    if len(list(generated.glob('*.laz'))) < VARIED_SCENES + SPARSE_SCENES:
+        generate = ['generate', '-o', str(generated)]
+        cli.main([*generate, f'--count={VARIED_SCENES}'])
+        cli.main(
+            [*generate, f'--count={SPARSE_SCENES}', '--density=1', f'--seed={VARIED_SCENES + 1}']
+        )
     classes = ClassMap.build(
         [OTHER, GROUND, VEGETATION, BUILDING, WIRE, TOWER],
         merge=[[VEGETATION, 3, 4], [OTHER, 7, 65]],
@@ -45,8 +49,8 @@ def main() -> None:
     config = folder_config(run, folders, [], classes, either, [], 0.3, ReadOptions(), None)
     config.randomness = {'seed': 0}
     config.model.test_cfg.crop_points = 20480
-    config.train_dataloader.dataset.pipeline[0].update(crop_points=20480, thinning=6)
-    config.train_dataloader.dataset.update(balance=0.6, weights=[[str(ign), 5], [str(ahn), 5]])
+    config.train_dataloader.dataset.pipeline[0].update(crop_points=20480, thinning=10)
+    config.train_dataloader.dataset.update(balance=0.6, weights=[[str(ign), 6], [str(ahn), 6]])
     train_to_model(config, None, args.steps)
 
     spec, network = load_model(run / 'model.safetensors')

@@ -94,7 +94,7 @@ def add_clutter(scene: Scene, busy: float) -> None:
         )
         for xy in scene.row(150, rng.uniform(15, 35), heading):
             _stand(scene, xy, heading, bars=lamp)
-    if rng.random() < 0.02 + 0.06 * busy:
+    if rng.random() < 0.12 + 0.25 * busy:  # Far too often, so that a model meets enough of them.
         _stand(scene, rng.random(2) * scene.size, rng.uniform(0, 2 * np.pi), bars=_crane(rng))
 
 
