@@ -13,11 +13,16 @@ import cfsa_seg
 from cfsa_seg import ops
 from cfsa_seg.inference.model_file import ModelSpec, save_model
 from cfsa_seg.nn import Network
+from cfsa_seg.process import keep_freed_memory
 
 VARIANTS = {
     'cfsa': ({}, {}),
     'fee_fsp': ({'encoding': {'type': 'SAFEE'}, 'pooling': {'type': 'SAFSP'}}, None),
 }
+
+
+def allocate_as_a_runner() -> Callable:
+    return keep_freed_memory
 
 
 def search(path: str) -> Callable:

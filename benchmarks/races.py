@@ -1,5 +1,6 @@
 """Tables of us against the peers."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -42,10 +43,13 @@ def crops(data: Path, scratch: Path, ours: Side, peer: Side) -> Iterator[list]:
         'Ours (ms)',
         'Open3D-ML',
         'Ratio',
+        'Ratio with the default allocator',
         'Share of the arithmetic limit',
     ]
     limit = 2 * 2048**3 / race({'': (ours, 'matrix_product')}, 9, size=2048)['']['seconds']
-    entries = {'ours': (ours, 'crop'), 'peer': (peer, 'crop')}
+    untuned = Side(sys.executable, 'our_side.py')
+    ours.ask('allocate_as_a_runner')
+    entries = {'ours': (ours, 'crop'), 'untuned': (untuned, 'crop'), 'peer': (peer, 'crop')}
     paths = {kind: str(scratch / f'{kind}.npy') for kind in clouds.GRIDS}
     for kind, grid in clouds.GRIDS.items():
         np.save(paths[kind], clouds.crop(clouds.whole(data, kind), grid))
@@ -53,9 +57,12 @@ def crops(data: Path, scratch: Path, ours: Side, peer: Side) -> Iterator[list]:
         for work in ('inference', 'training step'):
             flop = ours.ask('arithmetic', path=paths['vehicle'], work=work, variant=variant)['flop']
             for kind, path in paths.items():
-                mine, theirs = race(entries, 5, path=path, work=work, variant=variant).values()
+                mine, plain, theirs = race(
+                    entries, 5, path=path, work=work, variant=variant
+                ).values()
+                ratios = _ratio(theirs, mine), _ratio(theirs, plain)
                 share = f'{flop / mine["seconds"] / limit:.0%} of {limit / 1e9:.0f} GFLOP/s'
-                yield [name, work, kind, _ms(mine), _ms(theirs), _ratio(theirs, mine), share]
+                yield [name, work, kind, _ms(mine), _ms(theirs), *ratios, share]
         mine, theirs = (
             side.ask('crop', path=path, work='memory', variant=variant)['mebibytes']
             for side in (ours, peer)
@@ -68,7 +75,9 @@ def crops(data: Path, scratch: Path, ours: Side, peer: Side) -> Iterator[list]:
             f'{theirs:,.0f} MiB',
             f'{theirs / mine:.1f}x',
             '',
+            '',
         ]
+    untuned.close()
 
 
 def scans(data: Path, scratch: Path, ours: Side, peer: Side) -> Iterator[list]:

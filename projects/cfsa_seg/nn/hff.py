@@ -1,5 +1,6 @@
 """Hierarchical feature fusion (paper 1, eq. 6-8)."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,8 +22,15 @@ class Fusion(nn.Module):
         self.mlp = MLP(coarse + attention, out_channels)
 
     def forward(self, fine: Tensor, coarse: Tensor, batch: int) -> Tensor:
-        inputs = (self.query(coarse), self.key(fine), self.value(fine))
-        context = F.scaled_dot_product_attention(*(x.unflatten(0, (batch, 1, -1)) for x in inputs))
+        # The CPU's backward pass gives each head one thread, so groups of queries pose as heads.
+        threads = torch.get_num_threads() if self.training and fine.is_cpu else 1
+        heads = math.gcd(len(coarse) // batch, threads)
+        keys, values = (
+            mlp(fine).unflatten(0, (batch, 1, -1)).expand(-1, heads, -1, -1)
+            for mlp in (self.key, self.value)
+        )
+        queries = self.query(coarse).unflatten(0, (batch, heads, -1))
+        context = F.scaled_dot_product_attention(queries, keys, values)
         return self.mlp(torch.cat([coarse, context.flatten(0, 2)], 1))
 
 

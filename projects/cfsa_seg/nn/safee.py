@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from .. import ops
 from .attentive import pool_groups
 from .lce import Geometry
-from .mlp import MLP, batch_norm
+from .mlp import MLP, batch_norm, normalise
 from .pyramid import Neighbourhood
 
 
@@ -25,15 +25,15 @@ class Enhancement(nn.Module):
 
     def forward(self, raw: Tensor) -> Tensor:
         count, k, channels = raw.shape
-        f = f_raw = self.norm(raw.flatten(0, 1))
+        f = f_raw = normalise(self.norm, raw.flatten(0, 1), act=False)
         layer: Any
         for layer in self.layers:
             f = ops.linear(f, layer.weight, layer.bias, act=True)
         # f_att is the same for all neighbours, so its share of the MLP is computed once a point.
         w_raw, w_f, w_att = self.mix.weight.split([channels, f.shape[1], f.shape[1]], 1)
         shared = ops.linear(pool_groups(f, f, k), w_att, self.mix.bias)
-        mixed = (ops.linear(f_raw, w_raw) + ops.linear(f, w_f)).view(count, k, -1) + shared[:, None]
-        gate = self.gate(F.leaky_relu_(mixed, ops.SLOPE).mean(1))
+        mixed = ops.linear(f_raw, w_raw).add_(ops.linear(f, w_f)).view(count, k, -1)
+        gate = self.gate(F.leaky_relu_(mixed + shared[:, None], ops.SLOPE).sum(1) / k)
         return raw * (1 + gate.sigmoid())[:, None]
 
 
@@ -47,7 +47,7 @@ class SAFEE(nn.Module):
         self.mlps = nn.ModuleList(MLP(7, channels) for _ in range(stages))
 
     def forward(self, level: Neighbourhood) -> list[Geometry]:
-        dx, dy, dz, distance = level.offsets.unbind(-1)
+        dx, dy, dz, distance = level.offsets.movedim(-1, 0).contiguous()  # atan2 then vectorises.
         # atan2 is finite for the point itself, a duplicate and a vertical neighbour.
         angles = torch.stack([dz.atan2(dx.hypot(dy)), dy.atan2(dx), distance], -1)
         rows = torch.cat([self.spatial(level.offsets), self.orientation(angles)], -1).flatten(0, 1)

@@ -15,6 +15,7 @@ from mmengine.runner import Runner
 from ..errors import InputError
 from ..files import atomic_path
 from ..inference.checkpoint import read_checkpoint
+from ..process import keep_freed_memory
 from ..ranks import rank_and_size
 
 _CREATE = 'then run tools/create_data.py'
@@ -37,6 +38,7 @@ class CFSARunner(Runner):
         return logger
 
     def setup_env(self, env_cfg: dict) -> None:
+        keep_freed_memory()
         # mmengine selects a CUDA device while it makes the group.
         if self.distributed and not is_distributed() and not torch.cuda.is_available():
             if self.launcher == 'slurm' and 'MASTER_ADDR' not in os.environ:
