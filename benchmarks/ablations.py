@@ -13,25 +13,30 @@ from harness import print_table
 from cfsa_seg.process import tune_process
 
 RECIPE = Path(__file__).parents[1] / 'configs' / 'recipe_folder.py'
-NO_HFF = {'neck': None, 'decode_head.in_channels': (32, 32, 96, 192, 256, 384)}
+HFF = {
+    'neck': {
+        '_delete_': True,
+        'type': 'HFF',
+        'in_channels': (32, 32, 96, 192, 256, 384),
+        'levels': (3, 4, 5),
+    },
+    'decode_head.in_channels': (32, 32, 96, 192, 256, 384 + 128),
+}
 ATTENTIVE = {'backbone.pooling': {'type': 'AttentivePooling'}}
+ABSOLUTE = {'backbone.encoding.absolute': True, 'backbone.stem_axes': 'xyz'}
 # Changes to the recipe's network. The papers' own, with absolute positions, learn too slowly for
 # runs of minutes to tell their modules apart.
 VARIANTS = {
-    'RandLA-Net baseline': ATTENTIVE | NO_HFF,
-    'CFSA': NO_HFF,
-    'HFF': ATTENTIVE,
-    'CFSA and HFF': {},
-    'CFSA, `neighbour` reading': {'backbone.pooling.reading': 'neighbour'} | NO_HFF,
+    'RandLA-Net baseline': ATTENTIVE,
+    'CFSA': {},
+    'HFF': ATTENTIVE | HFF,
+    'CFSA and HFF': HFF,
+    'CFSA, `neighbour` reading': {'backbone.pooling.reading': 'neighbour'},
     'SA-FEE and SA-FSP': {
         'backbone.encoding': {'_delete_': True, 'type': 'SAFEE'},
         'backbone.pooling': {'type': 'SAFSP'},
-    }
-    | NO_HFF,
-    'CFSA and HFF, absolute positions': {
-        'backbone.encoding.absolute': True,
-        'backbone.stem_axes': 'xyz',
     },
+    'CFSA and HFF, absolute positions': HFF | ABSOLUTE,
 }
 
 
@@ -73,12 +78,14 @@ def main() -> None:
     parser.add_argument('--data', type=Path, required=True)
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/ablations'))
     parser.add_argument('--steps', type=int, default=300)
+    parser.add_argument('--only', nargs='+', choices=VARIANTS, default=list(VARIANTS))
     args = parser.parse_args()
     tune_process()
 
     def rows():
         yield ['Network', 'mIoU, mean ± standard deviation', 'Seeds 0, 1, 2']
-        for number, variant in enumerate(VARIANTS):
+        for variant in args.only:
+            number = list(VARIANTS).index(variant)
             folders = [args.work_dir / f'{args.steps}_{number}_{seed}' for seed in range(3)]
             runs = [
                 100 * score(args.data.resolve(), folder, variant, seed, args.steps)['miou']

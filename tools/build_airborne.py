@@ -48,6 +48,9 @@ def main() -> None:
     run, folders = args.work_dir / 'run', [ign, ahn, corridor, generated]
     config = folder_config(run, folders, [], classes, either, [], 0.3, ReadOptions(), None)
     config.randomness = {'seed': 0}
+    channels = config.model.decode_head.in_channels
+    config.model.neck = {'type': 'HFF', 'in_channels': channels, 'levels': [3, 4, 5]}
+    config.model.decode_head.in_channels = [*channels[:-1], channels[-1] + 128]
     config.model.test_cfg.crop_points = 20480
     config.train_dataloader.dataset.pipeline[0].update(crop_points=20480, thinning=10)
     config.train_dataloader.dataset.update(balance=0.6, weights=[[str(ign), 6], [str(ahn), 6]])

@@ -1,4 +1,4 @@
-# A narrower network without absolute positions, and the losses that suit rare classes.
+# A narrower network without absolute positions or HFF, and the losses that suit rare classes.
 _base_ = './cfsa.py'
 model = dict(
     backbone=dict(
@@ -7,9 +7,9 @@ model = dict(
         stem_axes='z',
         sparse_bias=1.0,
     ),
-    neck=dict(in_channels=(32, 32, 96, 192, 256, 384), levels=(3, 4, 5)),
+    neck=None,
     decode_head=dict(
-        in_channels=(32, 32, 96, 192, 256, 384 + 128),
+        in_channels=(32, 32, 96, 192, 256, 384),
         dropout=0.0,
         loss_decode=[
             dict(type='WeightedCrossEntropy', power=0.5),
