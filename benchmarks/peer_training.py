@@ -18,7 +18,7 @@ import torch
 from open3d.ml.datasets import SemSegRandomSampler
 from open3d.ml.torch.dataloaders import DefaultBatcher
 from open3d.ml.torch.models import RandLANet
-from open3d.ml.torch.modules import SemSegLoss
+from open3d.ml.torch.modules import losses
 from open3d.ml.torch.pipelines import SemanticSegmentation
 
 
@@ -40,7 +40,7 @@ def main(folder: Path, num_classes: int, grid: float, seconds: float) -> None:
     prepared = [model.preprocess(scene, {'split': 'train'}) for scene in scenes['train']]
     counts = sum(np.bincount(scene['label'], minlength=num_classes + 1) for scene in prepared)[1:]
     weights = SimpleNamespace(cfg=ml.utils.Config({'class_weights': counts.tolist()}))
-    loss = SemSegLoss(None, model, weights, model.device)
+    loss = losses.SemSegLoss(None, model, weights, model.device)
     optimizer, _ = model.get_optimizer(recipe.pipeline)  # The time ends within its first epoch.
 
     def forward() -> tuple[torch.Tensor, dict]:

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -94,12 +95,8 @@ def compare(kind: object, args: argparse.Namespace) -> list:
         args.seconds,
     ]
     env = {**os.environ, 'OMP_NUM_THREADS': '1'}
-    runs = [
-        subprocess.Popen(list(map(str, c)), cwd=folder, env=env, stdout=subprocess.DEVNULL)
-        for c in (ours, peer)
-    ]
-    if any([run.wait() for run in runs]):
-        sys.exit('a training run failed')
+    for command in (peer, ours):
+        subprocess.run([*map(str, command)], cwd=folder, env=env, stdout=subprocess.DEVNULL, check=True)
     theirs = [
         Scores(
             confusion_matrix(np.concatenate(truth), np.load(folder / name), classes), [''] * classes
@@ -124,7 +121,7 @@ def main() -> None:
     parser.add_argument('--seconds', type=float, default=600)
     args = parser.parse_args()
     header = ['Data', 'Our mIoU', 'Open3D-ML', 'With fresh batch statistics', 'Its steps']
-    print_table('recipe', [header, *(compare(kind, args) for kind in (vehicle, airborne))])
+    print_table('recipe', chain([header], (compare(kind, args) for kind in (vehicle, airborne))))
 
 
 if __name__ == '__main__':
