@@ -7,6 +7,7 @@ import laspy
 import numpy as np
 import pytest
 
+import cfsa_seg
 from cfsa_seg.cli import main
 from cfsa_seg.io import Cloud, write_las
 from cfsa_seg.synthetic import corridor
@@ -35,15 +36,21 @@ def classes(path):
     return np.array(laspy.read(path).classification)
 
 
-def test_only_the_classes_change(predict, tmp_path):
+def test_only_the_classes_change(predict, model_path, tmp_path):
     write_las(source := tmp_path / 'in.laz', CLOUD)
     assert predict(source, '-o', 'new/out.laz', '--confidence') == 0
     before, after = laspy.read(source), laspy.read('new/out.laz')
     for name in set(before.point_format.dimension_names) - {'classification'}:
         assert (np.array(before[name]) == np.array(after[name])).all()
     assert set(after.classification) == {1, 2, 14, 65} and after.confidence.min() >= 0.25
-    assert (classes('new/out.laz')[CLOUD.labels == 2] == 2).mean() > 0.9
+    assert (classes('new/out.laz') == cfsa_seg.load(model_path).predict(before.xyz)).all()
     assert os.listdir('new') == ['out.laz']
+
+
+def test_it_needs_no_model(tmp_path):
+    write_las(source := tmp_path / 'in.laz', CLOUD)
+    assert main(['predict', str(source), '-o', str(tmp_path / 'out.laz')]) == 0
+    assert (classes(tmp_path / 'out.laz')[CLOUD.labels == 2] == 2).mean() > 0.9
 
 
 def test_a_row_without_a_position_stays_in_line(predict, capsys):
