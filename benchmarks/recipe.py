@@ -96,7 +96,9 @@ def compare(kind: object, args: argparse.Namespace) -> list:
     ]
     env = {**os.environ, 'OMP_NUM_THREADS': '1'}
     for command in (peer, ours):
-        subprocess.run([*map(str, command)], cwd=folder, env=env, stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(
+            [*map(str, command)], cwd=folder, env=env, stdout=subprocess.DEVNULL, check=True
+        )
     theirs = [
         Scores(
             confusion_matrix(np.concatenate(truth), np.load(folder / name), classes), [''] * classes

@@ -28,3 +28,10 @@ def test_the_shipped_model_labels_a_corridor():
         truth, found = cloud.labels == code, predicted == code
         assert np.sum(truth & found) / np.sum(truth | found) > 0.75
     assert cfsa_seg.AIRBORNE_MODEL.stat().st_size < 10e6
+
+
+def test_the_shipped_model_runs_in_bfloat16():
+    xyz, model = corridor(1003, (60, 40), 4, 1, 'village').xyz, cfsa_seg.load(device='cpu')
+    with torch.autocast('cpu', torch.bfloat16):
+        rounded = model.predict(xyz)
+    assert (rounded == model.predict(xyz)).mean() > 0.98

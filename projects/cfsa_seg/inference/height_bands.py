@@ -18,7 +18,7 @@ class HeightBands(nn.Module):
         self.ground, self.vegetation = codes.index(asprs.GROUND), codes.index(asprs.HIGH_VEGETATION)
 
     def forward(self, crop: Tensor) -> Tensor:
-        logits, xyz = self.network(crop)[0], crop[0, :, :3]
+        logits, xyz = self.network(crop)[0].float(), crop[0, :, :3]
         scores, is_ground = logits[self.vegetation], logits.argmax(0) == self.ground
         heights = torch.full_like(scores, torch.inf)
         if is_ground.any():
