@@ -127,6 +127,7 @@ def test_ctrl_c_during_prediction(tmp_path, model_path, monkeypatch):
         return vote(*arguments)
 
     monkeypatch.setattr(labeller.Labeller, '_vote', interrupted)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
     threads = torch.get_num_threads()
     assert (
         main(['predict', 'in/0.las', '-o', 'out.las', '--model', str(model_path), '--votes=500'])

@@ -20,12 +20,14 @@ def test_bands_follow_a_slope():
     ]
 
 
-def test_the_shipped_model_labels_a_corridor():
-    cloud = corridor(1003, (250, 70), 8, 1, 'village')
-    predicted = cfsa_seg.load().predict(cloud.xyz)
+def test_the_shipped_model_labels_corridors():
+    # Several, since one may have only a pole of 30 points for a tower.
+    clouds = [corridor(seed, (250, 70), 8, 1, 'village') for seed in range(1003, 1007)]
+    labels, model = np.concatenate([cloud.labels for cloud in clouds]), cfsa_seg.load()
+    predicted = np.concatenate([model.predict(cloud.xyz) for cloud in clouds])
     assert set(predicted) == {1, 2, 3, 4, 5, 6, 14, 15}
     for code in (2, 5, 6, 14, 15):
-        truth, found = cloud.labels == code, predicted == code
+        truth, found = labels == code, predicted == code
         assert np.sum(truth & found) / np.sum(truth | found) > 0.75
     assert cfsa_seg.AIRBORNE_MODEL.stat().st_size < 10e6
 
