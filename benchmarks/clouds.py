@@ -1,4 +1,4 @@
-"""The benchmarks' inputs. docs/speed.md says which public files the data folder holds."""
+"""The benchmarks' inputs. docs/sample-data.md says which public files the data folder holds."""
 
 from pathlib import Path
 

@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument('--only', nargs='+', choices=SECTIONS, default=list(SECTIONS))
     args = parser.parse_args()
     if not (args.data / clouds.AIRBORNE_TILE).exists():
-        parser.error(f'{args.data} lacks the real clouds; docs/speed.md says where to get them')
+        parser.error(f'{args.data} lacks the real clouds that docs/sample-data.md lists')
     for name in args.only:
         sides = Side(sys.executable, 'our_side.py'), Side(args.peer_python, 'peer_side.py')
         for side in sides:

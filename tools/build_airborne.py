@@ -1,4 +1,4 @@
-"""Build the airborne model that ships in the package. docs/airborne-model.md describes DATA.
+"""Build the airborne model that ships in the package. docs/sample-data.md describes DATA.
 
 The same command again resumes a build that was stopped.
 """
