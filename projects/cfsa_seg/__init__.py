@@ -9,6 +9,7 @@ from .errors import InputError
 if TYPE_CHECKING:
     from .inference.model import Model
 
+__version__ = '0.2.0'
 __all__ = ['AIRBORNE_MODEL', 'InputError', 'load']
 
 AIRBORNE_MODEL = Path(__file__).parent / 'models' / 'airborne.safetensors'
