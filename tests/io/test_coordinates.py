@@ -101,6 +101,6 @@ def test_an_unusable_crs_needs_units_but_not_for_labels(make_las, record):
     path = make_las(xyz=SURVEY, vlrs=[record])
     with pytest.raises(InputError, match=r'CRS.*--units'):
         open_cloud(path).read()
-    assert next(read_labels(path)).tolist() == [0] * 200
+    assert next(read_labels(path, zero_is_class=True)).tolist() == [0] * 200
     xyz = open_cloud(path, ReadOptions('ft')).read().xyz
     np.testing.assert_allclose(xyz, SURVEY * 0.3048, rtol=0, atol=0.01)

@@ -38,9 +38,11 @@ def fuzz(path):
         except InputError as error:
             assert str(error).startswith(str(path)) and '\n' not in str(error), seed
             continue
+        withheld = False if cloud.withheld is None else cloud.withheld
+        expected = np.where(withheld, cloud.labels, labels)
         copy = open_cloud(output).read()
         np.testing.assert_array_equal(copy.xyz, cloud.xyz, f'seed {seed}')
-        np.testing.assert_array_equal(copy.labels, labels, f'seed {seed}')
+        np.testing.assert_array_equal(copy.labels, expected, f'seed {seed}')
 
 
 def test_tables(points, save_table, table_kind):

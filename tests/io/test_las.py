@@ -31,13 +31,14 @@ def test_only_the_class_changes(make_las, tmp_path, version, point_format):
     cloud = file.read()
     np.testing.assert_array_equal(cloud.xyz, source.xyz)
     np.testing.assert_array_equal(cloud.labels, source.classification)
+    np.testing.assert_array_equal(cloud.withheld, np.array(source.withheld, bool))
     assert ('red' in file.fields) == (point_format in (2, 3, 5, 7, 8, 10))
     for name in file.fields:
         np.testing.assert_array_equal(cloud.fields[name], source[name])
 
     labels = np.arange(100) % 33 - 1
     file.write_labelled(tmp_path / 'out.laz', labels)
-    source.classification = np.where(labels < 0, cloud.labels, labels)
+    source.classification = np.where((labels < 0) | cloud.withheld, cloud.labels, labels)
     assert laspy.read(tmp_path / 'out.laz').points.array.tobytes() == source.points.array.tobytes()
     open_cloud(tmp_path / 'out.laz').write_labelled(tmp_path / 'back.las', cloud.labels)
     assert (tmp_path / 'back.las').read_bytes() == path.read_bytes()
@@ -51,7 +52,7 @@ def test_confidence_joins_the_extra_bytes(make_las, tmp_path, suffix):
     result = laspy.read(tmp_path / f'out.{suffix}')
     np.testing.assert_array_equal(result['confidence'], laspy.read(path)['confidence'])
     np.testing.assert_array_equal(result['confidence_2'], confidence)
-    assert set(result.classification) == {65}
+    assert set(result.classification[result.withheld == 0]) == {65}
     assert result.evlrs[0].record_data == NOTE.record_data
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.lib.recfunctions import append_fields, drop_fields
 
 from cfsa_seg.errors import InputError
-from cfsa_seg.io import ReadOptions, open_cloud, read_labels
+from cfsa_seg.io import UNLABELLED, ReadOptions, open_cloud, read_labels
 
 
 def test_reads_in_chunks(points, save_table, table_kind):
@@ -16,7 +16,9 @@ def test_reads_in_chunks(points, save_table, table_kind):
     xyz = np.concatenate([chunk.xyz for chunk in chunks])
     np.testing.assert_array_equal(xyz.T, [points['x'], points['y'], points['z']])
     assert chunks[1].fields['intensity'].tolist() == points['intensity'][20:40].tolist()
-    assert next(read_labels(file.path)).tolist() == points['label'].tolist()
+    assert file.read().labels.tolist() == points['label'].tolist()
+    truth = np.where(np.isnan(points['x']), UNLABELLED, points['label'].astype(int))
+    assert next(read_labels(file.path)).tolist() == truth.tolist()
 
 
 def test_replacing_labels_changes_nothing_else(points, save_table, table_kind, tmp_path):

@@ -1,18 +1,22 @@
 """Point cloud files: one module a format, all yielding one cloud type."""
 
 from .cloud import FIELDS, Cloud, CloudFile, ReadOptions
-from .formats import find_clouds, open_cloud, read_labels
+from .formats import Search, find_clouds, open_cloud, read_labels, search_clouds
+from .labelling import UNLABELLED
 from .las import write_las
 from .units import UNITS
 
 __all__ = [
     'FIELDS',
     'UNITS',
+    'UNLABELLED',
     'Cloud',
     'CloudFile',
     'ReadOptions',
+    'Search',
     'find_clouds',
     'open_cloud',
     'read_labels',
+    'search_clouds',
     'write_las',
 ]

@@ -9,10 +9,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
-from cfsa_seg.files import atomic_path
-
-from .labelling import Labelling, Sliceable, as_codes
+from ..errors import InputError
+from ..files import atomic_path
+from .labelling import UNLABELLED, Labelling, Sliceable, as_codes
 from .units import UNITS, plain_conversion
 
 FIELDS = ('red', 'green', 'blue', 'intensity', 'return_number', 'number_of_returns')
@@ -28,7 +27,27 @@ class Cloud:
 
     xyz: np.ndarray  # (N, 3) float64, metres, z up
     fields: dict[str, np.ndarray]  # (N,) float32, unscaled
-    labels: np.ndarray | None  # (N,) int64 class codes
+    labels: np.ndarray | None  # (N,) int64 class codes as stored; see `labelled`
+    withheld: np.ndarray | None = None  # (N,) bool: LAS's mark of a point as good as deleted
+    asprs_codes: bool = False  # Whether the codes are LAS's, where 0 is "never classified"
+
+    @property
+    def usable(self) -> np.ndarray:
+        """The mask of the points that take part in anything: finite, and not withheld."""
+        finite = np.isfinite(self.xyz).all(axis=1)
+        return finite if self.withheld is None else finite & ~self.withheld
+
+    def labelled(self, zero_is_class: bool = False) -> np.ndarray:
+        """The mask of the usable points whose code is a class, to learn from or to score."""
+        if self.labels is None:
+            return np.zeros(len(self.xyz), bool)
+        lowest_class = 1 if self.asprs_codes and not zero_is_class else 0
+        return self.usable & (self.labels >= lowest_class)
+
+    def truth(self, zero_is_class: bool = False) -> np.ndarray:
+        """The codes of the `labelled` points, and UNLABELLED for the others."""
+        codes = UNLABELLED if self.labels is None else self.labels
+        return np.where(self.labelled(zero_is_class), codes, UNLABELLED)
 
 
 @dataclass(frozen=True)
@@ -37,6 +56,7 @@ class ReadOptions:
 
     units: str | None = None
     columns: str | None = None
+    z_units: str | None = None
 
     def __post_init__(self) -> None:
         if self.units is not None and self.units not in UNITS:
@@ -59,6 +79,7 @@ class CloudFile(ABC):
 
     count: int | None = None
     crs: str | None = None
+    asprs_codes = False  # Whether the format gives class codes their ASPRS meanings.
     _max_code = 2**31 - 1
     _holds_confidence = True
     sidecar: Path | None = None  # A file of labels that belongs to this one.
@@ -92,7 +113,7 @@ class CloudFile(ABC):
 
     def chunks(self, size: int = CHUNK) -> Iterator[Cloud]:
         """Yield the points in file order. Every chunk but the last has `size` points."""
-        roles = ['x', 'y', 'z', *self.fields] + ['label'] * self.has_labels
+        roles = ['x', 'y', 'z', 'withheld', *self.fields] + ['label'] * self.has_labels
         to_metres = None
         with naming(self.path):
             for columns in self._read(size, roles):
@@ -105,15 +126,18 @@ class CloudFile(ABC):
                 with np.errstate(over='ignore', invalid='ignore'):
                     fields = {name: columns[name].astype(np.float32) for name in self.fields}
                     xyz = to_metres(xyz)
-                yield Cloud(xyz, fields, as_codes(columns['label']) if self.has_labels else None)
+                labels = as_codes(columns['label']) if self.has_labels else None
+                yield Cloud(xyz, fields, labels, columns.get('withheld'), self.asprs_codes)
 
-    def label_chunks(self, size: int = CHUNK) -> Iterator[np.ndarray]:
-        """Yield the class codes alone, which is faster and needs no usable CRS."""
+    def label_chunks(self, size: int = CHUNK, zero_is_class: bool = False) -> Iterator[np.ndarray]:
+        """Yield each chunk's `truth` alone, which is faster and needs no usable CRS."""
         with naming(self.path):
             if not self.has_labels:
                 raise InputError('has no class labels')
-            for columns in self._read(size, ['label']):
-                yield as_codes(columns['label'])
+            for columns in self._read(size, ['x', 'y', 'z', 'withheld', 'label']):
+                labels, withheld = as_codes(columns['label']), columns.get('withheld')
+                cloud = Cloud(_stack_xyz(columns), {}, labels, withheld, self.asprs_codes)
+                yield cloud.truth(zero_is_class)
 
     def read(self) -> Cloud:
         """Return all the points."""
@@ -128,6 +152,8 @@ class CloudFile(ABC):
             np.concatenate([np.empty((0, 3)), *(part.xyz for part in parts)]),
             {name: join([p.fields[name] for p in parts], np.float32) for name in self.fields},
             join([part.labels for part in parts], np.int64) if self.has_labels else None,
+            join([part.withheld for part in parts], bool) if self.asprs_codes else None,
+            self.asprs_codes,
         )
 
     def check_output(self, path: Path, codes: Sequence[int], confidence: bool = False) -> None:

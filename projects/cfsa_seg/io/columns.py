@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
+from ..errors import InputError
 
 SKIP = '_'
 _XYZ = ['x', 'y', 'z']

@@ -9,8 +9,7 @@ from pyproj.crs import ProjectedCRS
 from pyproj.crs.coordinate_operation import UTMConversion
 from pyproj.exceptions import ProjError
 
-from cfsa_seg.errors import InputError
-
+from ..errors import InputError
 from .units import UNITS, Conversion, plain_conversion, scaling
 
 # GeoTIFF keys.

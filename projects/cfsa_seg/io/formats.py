@@ -3,15 +3,16 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
-
+from ..errors import InputError
 from . import text
 from .cloud import CHUNK, CloudFile, ReadOptions, naming
 from .kitti import KittiFile
+from .labelling import UNLABELLED
 from .las import LasFile
 from .npy import NpyFile
 from .pcd import PcdFile
@@ -56,9 +57,12 @@ def open_cloud(path: str | Path, options: ReadOptions = _DEFAULTS) -> CloudFile:
 
 
 def read_labels(
-    path: str | Path, options: ReadOptions = _DEFAULTS, size: int = CHUNK
+    path: str | Path,
+    options: ReadOptions = _DEFAULTS,
+    size: int = CHUNK,
+    zero_is_class: bool = False,
 ) -> Iterator[np.ndarray]:
-    """Yield the int64 codes of a cloud, a .label or a .labels file, `size` at a time."""
+    """Yield the int64 codes of a cloud, a .label or a .labels file, as `Cloud.truth` has them."""
     path = Path(path)
     match path.suffix.lower():
         case '.label':
@@ -67,22 +71,46 @@ def read_labels(
                     yield (raw & KITTI_CLASS_MASK).astype(np.int64)
         case '.labels':
             with naming(path), closing(LabelLines(path)) as lines:
-                yield from lines.blocks(size)
+                for codes in lines.blocks(size):
+                    yield np.maximum(codes, UNLABELLED)
         case _:
-            yield from open_cloud(path, options).label_chunks(size)
+            yield from open_cloud(path, options).label_chunks(size, zero_is_class)
+
+
+@dataclass(frozen=True)
+class Search:
+    """What lies under some paths, hidden files aside."""
+
+    clouds: list[Path]  # The files given, and the cloud files under the folders given, each once.
+    passed_over: list[Path]  # The folders' other files.
 
 
 def find_clouds(paths: Iterable[Path]) -> list[Path]:
     """Return the files given, and the cloud files under the folders given, each once."""
-    found: list[Path] = []
+    return search_clouds(paths).clouds
+
+
+def search_clouds(paths: Iterable[Path]) -> Search:
+    """Like `find_clouds`, but also tell which files were passed over."""
+    clouds: dict[Path, None] = {}
+    others: dict[Path, None] = {}
     for path in map(Path, paths):
         if not path.exists():
             raise InputError(f'{path}: no such file or folder')
-        found += sorted(_search(path, set())) if path.is_dir() else [path]
-    return list(dict.fromkeys(found))
+        if not path.is_dir():
+            clouds[path] = None
+            continue
+        for file in sorted(_files_under(path, set())):
+            (clouds if _is_cloud(file) else others)[file] = None
+    return Search(list(clouds), [file for file in others if file not in clouds])
 
 
-def _search(folder: Path, visited: set[Path]) -> Iterator[Path]:
+def _is_cloud(file: Path) -> bool:
+    is_kitti_note = file.name in _KITTI_NOTES and file.with_name('velodyne').exists()
+    return file.suffix.lower() in _READERS and not is_kitti_note
+
+
+def _files_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
     if folder.resolve() in visited:  # Links can form a loop.
         return
     visited.add(folder.resolve())
@@ -91,6 +119,6 @@ def _search(folder: Path, visited: set[Path]) -> Iterator[Path]:
     for name in names:
         path = folder / name
         if path.is_dir():
-            yield from _search(path, visited)
-        elif path.suffix.lower() in _READERS and not ('velodyne' in names and name in _KITTI_NOTES):
+            yield from _files_under(path, visited)
+        else:
             yield path

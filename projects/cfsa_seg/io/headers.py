@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cfsa_seg.errors import InputError
+from ..errors import InputError
 
 _LONGEST_HEADER = 1 << 20
 

@@ -6,8 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
-
+from ..errors import InputError
 from .binary_rows import BinaryRows, pick_columns
 from .cloud import CHUNK, CloudFile, Columns, ReadOptions
 from .columns import roles_from_option

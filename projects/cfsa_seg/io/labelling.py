@@ -6,8 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
+from ..errors import InputError
 
+UNLABELLED = -1  # The code of a point that has no class.
 KEEP = -1
 
 

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
-from cfsa_seg.files import atomic_path
-
+from ..errors import InputError
+from ..files import atomic_path
 from .cloud import Cloud, CloudFile, Columns, ReadOptions, naming
 from .labelling import Labelling
 from .las_copy import write_copy
@@ -24,6 +23,8 @@ _CRS_RECORDS = (2112, 34735, 34736)  # WKT, GeoTIFF keys, GeoTIFF doubles.
 
 
 class LasFile(CloudFile):
+    asprs_codes = True
+
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self._layout = layout = Layout(path)
         check_count(layout)
@@ -80,6 +81,8 @@ class LasFile(CloudFile):
             axis = 'xyz'.index(role)
             with np.errstate(over='ignore'):
                 return points[role] * layout.scales[axis] + layout.offsets[axis]
+        if role == 'withheld':
+            return points['flags'] & layout.withheld_bit != 0
         if role == 'label':
             return points[role] & layout.class_mask
         if role in ('return_number', 'number_of_returns'):

@@ -6,8 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
-
+from ..errors import InputError
 from .cloud import CHUNK
 from .labelling import Labelling, free_name
 from .las_layout import COMPRESSED_BIT, LASZIP, POINT_SIZES, VLR_HEAD, Key, Layout
@@ -57,6 +56,8 @@ def _labelled_points(layout: Layout, labelling: Labelling) -> Iterator[np.ndarra
     for points in read_points(layout, CHUNK):
         class_byte = points.view(layout.point_dtype)['label'][:, 0]
         codes, confidence = labelling.take(len(points), class_byte & layout.class_mask)
+        withheld = points[:, 15] & layout.withheld_bit != 0
+        codes = np.where(withheld, class_byte & layout.class_mask, codes)
         class_byte[:] = class_byte & (0xFF ^ layout.class_mask) | codes.astype(np.uint8)
         if confidence is not None:
             points = np.hstack([points, confidence.astype('<f4')[:, None].view(np.uint8)])

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
+from ..errors import InputError
 
 Key = tuple[bytes, int]  # A record's user and number.
 LASZIP: Key = (b'laszip encoded', 22204)
@@ -120,9 +120,13 @@ class Layout:
         return 0x1F if self.point_format < 6 else 0xFF
 
     @property
+    def withheld_bit(self) -> int:
+        return 0x80 if self.point_format < 6 else 0x04
+
+    @property
     def point_dtype(self) -> np.dtype:
         fields = {axis: ('<i4', 4 * index) for index, axis in enumerate('xyz')}
-        fields |= {'intensity': ('<u2', 12), 'returns': ('u1', 14)}
+        fields |= {'intensity': ('<u2', 12), 'returns': ('u1', 14), 'flags': ('u1', 15)}
         fields['label'] = ('u1', 15 if self.point_format < 6 else 16)
         if start := _COLOUR_OFFSETS.get(self.point_format):
             for index, name in enumerate(('red', 'green', 'blue')):

@@ -9,8 +9,7 @@ from typing import BinaryIO
 import lazrs
 import numpy as np
 
-from cfsa_seg.errors import InputError
-
+from ..errors import InputError
 from .cloud import CHUNK
 from .headers import miscount
 from .las_layout import LASZIP, POINT_SIZES, Layout
@@ -23,6 +22,7 @@ _WAVE_PACKET_ITEM = (9, 29)  # Its type and size in a LASzip record.
 _LAYERS = {
     'z': lazrs.SELECTIVE_DECOMPRESS_Z,
     'label': lazrs.SELECTIVE_DECOMPRESS_CLASSIFICATION,
+    'withheld': lazrs.SELECTIVE_DECOMPRESS_FLAGS,
     'intensity': lazrs.SELECTIVE_DECOMPRESS_INTENSITY,
     'red': lazrs.SELECTIVE_DECOMPRESS_RGB,
 }

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.lib import format as npy_format
 from numpy.lib.recfunctions import repack_fields
 
-from cfsa_seg.errors import InputError
-
+from ..errors import InputError
 from . import columns
 from .binary_rows import label_rows, largest_code, pick_columns
 from .cloud import CHUNK, CloudFile, Columns, ReadOptions

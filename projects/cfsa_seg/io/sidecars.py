@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
-
+from ..errors import InputError
 from .binary_rows import BinaryRows
 from .text_rows import open_text
 

@@ -8,8 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
-
+from ..errors import InputError
 from . import columns
 from .cloud import CloudFile, Columns, ReadOptions
 from .headers import miscount

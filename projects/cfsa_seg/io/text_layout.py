@@ -5,8 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from cfsa_seg.errors import InputError
-
+from ..errors import InputError
 from .columns import names_coordinates
 from .text_rows import ROW, Dialect, open_text
 

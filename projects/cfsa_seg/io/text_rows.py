@@ -12,8 +12,7 @@ from typing import BinaryIO, TextIO
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
-
+from ..errors import InputError
 from .cloud import Columns
 from .headers import miscount
 from .labelling import KEEP, Labelling

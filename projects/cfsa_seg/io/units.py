@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
+from ..errors import InputError
 
 UNITS = {'m': 1.0, 'cm': 0.01, 'mm': 0.001, 'ft': 0.3048, 'us-ft': 1200 / 3937}
 
