@@ -16,7 +16,8 @@ _PREFIX = f'.cfsa-seg-{socket.gethostname()}-'
 
 
 @functools.cache  # Once a folder: listing it for each of 20,000 outputs would be quadratic.
-def _remove_orphans(parent: Path) -> None:
+def remove_orphans(parent: Path) -> None:
+    """Remove the scratch folders that killed processes left in `parent`."""
     for folder in parent.glob(f'{_PREFIX}*'):
         owner = folder.name.removeprefix(_PREFIX).split('-')[0]
         if owner.isdigit() and not psutil.pid_exists(int(owner)):
@@ -27,7 +28,7 @@ def _remove_orphans(parent: Path) -> None:
 def scratch_folder(parent: Path) -> Iterator[Path]:
     """Yield a hidden folder in `parent`, removed on exit or, after a kill, by the next run."""
     parent.mkdir(parents=True, exist_ok=True)
-    _remove_orphans(parent)
+    remove_orphans(parent)
     with tempfile.TemporaryDirectory(prefix=f'{_PREFIX}{os.getpid()}-', dir=parent) as folder:
         yield Path(folder)
 
@@ -38,9 +39,14 @@ def atomic_path(path: Path) -> Iterator[Path]:
     with scratch_folder(path.parent) as folder:
         draft = folder / path.name
         yield draft
-        with draft.open('r+b') as written:
-            os.fsync(written.fileno())
+        flush(draft)
         draft.replace(path)
+
+
+def flush(path: Path) -> None:
+    """Put a file on the disk, so that a power cut after its renaming cannot leave it empty."""
+    with path.open('r+b') as written:
+        os.fsync(written.fileno())
 
 
 def fingerprint(paths: Iterable[str | Path | None], *settings: object) -> str:

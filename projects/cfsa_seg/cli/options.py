@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cfsa_seg.errors import InputError
+from ..errors import InputError
 
 if TYPE_CHECKING:
-    from cfsa_seg.classes import ClassMap
-    from cfsa_seg.io import ReadOptions
+    from ..classes import ClassMap
+    from ..io import ReadOptions
 
 
 def add_read_options(parser: argparse.ArgumentParser) -> None:
@@ -27,9 +27,17 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
 
 
 def read_options(args: argparse.Namespace) -> ReadOptions:
-    from cfsa_seg.io import ReadOptions
+    from ..io import ReadOptions
 
     return ReadOptions(units=args.units, columns=args.columns)
+
+
+def add_overwrite_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--overwrite',
+        action='store_true',
+        help='also replace files that cfsa-seg did not write, or that were changed since',
+    )
 
 
 def add_class_options(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +69,7 @@ def add_class_options(parser: argparse.ArgumentParser) -> None:
 
 
 def class_map(args: argparse.Namespace, found_codes: Iterable[int]) -> ClassMap:
-    from cfsa_seg.classes import ClassMap
+    from ..classes import ClassMap
 
     return ClassMap.build(found_codes, args.merge, args.ignore, dict(args.name))
 

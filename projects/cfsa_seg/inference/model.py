@@ -14,7 +14,7 @@ import torch
 from ..errors import InputError
 from ..io import CloudFile, ReadOptions, open_cloud
 from ..io.units import plain_conversion
-from ..ranks import local_rank
+from ..ranks import pick_device
 from ..scenes import FieldScaler, Points, Table, in_chunks, points_of
 from ..scenes.points import CHUNK, require_fields
 from . import height_bands
@@ -37,24 +37,14 @@ class Context(NamedTuple):
     surroundings: Iterable[Points]  # From adjacent files, already scaled.
 
 
-def _default_device() -> str:
-    gpus = torch.cuda.device_count()
-    return f'cuda:{local_rank() % gpus}' if gpus else 'cpu'
-
-
 class Model:
     """A model file, ready to predict. `spec` has its fields, grid, class codes and names."""
 
     def __init__(self, path: str | os.PathLike, device: str | None = None) -> None:
         self.path = Path(path)
         self.spec, network = load_model(self.path)
-        try:
-            self.device = torch.device(device or _default_device())
-            self.network: torch.nn.Module = network.to(self.device)
-        except (RuntimeError, AssertionError) as error:
-            raise InputError(
-                f'cannot use the device {device}: {str(error).splitlines()[0]}'
-            ) from None
+        self.device = pick_device(device)
+        self.network: torch.nn.Module = network.to(self.device)
         self.codes = list(self.spec.codes)
         self._scorer: torch.nn.Module = self.network
         if self.spec.height_bands:

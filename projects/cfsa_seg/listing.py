@@ -1,0 +1,58 @@
+"""The clouds that a user means by some files and folders, which our own results are not among."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from .errors import InputError
+from .io import find_clouds
+from .records import read_records
+
+_NAMES_SHOWN = 3
+
+
+class Listing(NamedTuple):
+    clouds: list[Path]
+    own_results: list[Path]  # Found in the folders, and left out.
+
+
+def list_clouds(paths: Iterable[Path]) -> Listing:
+    """The files given, and the clouds under the folders given, each once.
+
+    What we wrote is left out of a folder of inputs. A folder of our results gives those results.
+    """
+    clouds, left_out = [], []
+    for path in map(Path, paths):
+        found = find_clouds([path])
+        if not found:
+            raise InputError(f'{path}: has no point cloud that we read; {_contents(path)}')
+        results = _results_among_inputs(path, found) if path.is_dir() else set()
+        clouds += [cloud for cloud in found if cloud not in results]
+        left_out += sorted(results)
+    unique = dict.fromkeys(clouds)
+    return Listing(list(unique), [path for path in left_out if path not in unique])
+
+
+def _results_among_inputs(folder: Path, found: list[Path]) -> set[Path]:
+    places = {path.resolve() for path in found}
+    copies, others = set(), set()
+    for path in found:
+        records = read_records(path)
+        if records and records[0].is_result:
+            source = records[0].copy_of
+            has_its_source = source and (path.parent / source).resolve() in places
+            (copies if has_its_source else others).add(path)
+    labelled_here = (read_records(path)[0].copy_of for path in others if path.parent == folder)
+    is_folder_of_results = any(labelled_here) or len(copies) + len(others) == len(found)
+    return copies if is_folder_of_results else copies | others
+
+
+def _contents(folder: Path) -> str:
+    names = sorted(name for _, _, files in os.walk(folder) for name in files)
+    if not names:
+        return 'it is empty'
+    shown = ', '.join(names[:_NAMES_SHOWN])
+    if len(names) > _NAMES_SHOWN:
+        return f'passed over {shown} and {len(names) - _NAMES_SHOWN:,} more'
+    return f'passed over {shown}'
