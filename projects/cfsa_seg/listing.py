@@ -1,12 +1,11 @@
 """The clouds that a user means by some files and folders, which our own results are not among."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from .errors import InputError
-from .io import find_clouds
+from .io import search_clouds
 from .records import read_records
 
 _NAMES_SHOWN = 3
@@ -15,6 +14,7 @@ _NAMES_SHOWN = 3
 class Listing(NamedTuple):
     clouds: list[Path]
     own_results: list[Path]  # Found in the folders, and left out.
+    passed_over: list[Path]  # Found in the folders, and of no type that we read.
 
 
 def list_clouds(paths: Iterable[Path]) -> Listing:
@@ -22,16 +22,18 @@ def list_clouds(paths: Iterable[Path]) -> Listing:
 
     What we wrote is left out of a folder of inputs. A folder of our results gives those results.
     """
-    clouds, left_out = [], []
+    clouds, left_out, unread = [], [], []
     for path in map(Path, paths):
-        found = find_clouds([path])
+        found, passed_over = search_clouds([path])
         if not found:
-            raise InputError(f'{path}: has no point cloud that we read; {_contents(path)}')
+            contents = f'passed over {some_of(passed_over)}' if passed_over else 'it is empty'
+            raise InputError(f'{path}: has no point cloud that we read; {contents}')
         results = _results_among_inputs(path, found) if path.is_dir() else set()
         clouds += [cloud for cloud in found if cloud not in results]
         left_out += sorted(results)
+        unread += passed_over
     unique = dict.fromkeys(clouds)
-    return Listing(list(unique), [path for path in left_out if path not in unique])
+    return Listing(list(unique), [path for path in left_out if path not in unique], unread)
 
 
 def _results_among_inputs(folder: Path, found: list[Path]) -> set[Path]:
@@ -48,11 +50,8 @@ def _results_among_inputs(folder: Path, found: list[Path]) -> set[Path]:
     return copies if is_folder_of_results else copies | others
 
 
-def _contents(folder: Path) -> str:
-    names = sorted(name for _, _, files in os.walk(folder) for name in files)
-    if not names:
-        return 'it is empty'
-    shown = ', '.join(names[:_NAMES_SHOWN])
-    if len(names) > _NAMES_SHOWN:
-        return f'passed over {shown} and {len(names) - _NAMES_SHOWN:,} more'
-    return f'passed over {shown}'
+def some_of(paths: list[Path]) -> str:
+    """The first few, for a message."""
+    shown = ', '.join(map(str, paths[:_NAMES_SHOWN]))
+    more = len(paths) - _NAMES_SHOWN
+    return f'{shown} and {more:,} more' if more > 0 else shown
