@@ -24,7 +24,8 @@ def list_clouds(paths: Iterable[Path]) -> Listing:
     """
     clouds, left_out, unread = [], [], []
     for path in map(Path, paths):
-        found, passed_over = search_clouds([path])
+        search = search_clouds([path])
+        found, passed_over = search.clouds, search.passed_over
         if not found:
             contents = f'passed over {some_of(passed_over)}' if passed_over else 'it is empty'
             raise InputError(f'{path}: has no point cloud that we read; {contents}')
