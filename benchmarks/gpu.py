@@ -1,8 +1,6 @@
 """Time RandLA-Net and CFSA with HFF on one device, search included. See docs/gpu.md."""
 
 import argparse
-import importlib.util
-import os
 import statistics
 import time
 from collections.abc import Callable
@@ -15,6 +13,7 @@ from torch import Tensor
 from cfsa_seg import ops
 from cfsa_seg.nn import Network
 from cfsa_seg.nn.pyramid import build_pyramid
+from cfsa_seg.ops.dispatch import uses_triton
 
 CLASSES = 13
 BASELINE, DEFINITIONS, TRITON = 'RandLA-Net', 'CFSA by definitions', 'CFSA on Triton'
@@ -77,11 +76,10 @@ def main() -> None:
         parser.error('--points, --batches and --rounds must be at least 1')
 
     names = [BASELINE, DEFINITIONS]
-    if on_gpu and importlib.util.find_spec('triton'):
-        os.environ['CFSA_SEG_TRITON'] = '1'
+    if on_gpu and uses_triton(torch.empty(0, device=options.device)):
         names.append(TRITON)
     else:
-        print('The Triton path is left out: it needs a GPU and Triton.')
+        print('The Triton path is left out: docs/gpu.md says what it needs.')
     hardware = torch.cuda.get_device_name(options.device) if on_gpu else options.device
     print(
         f'{hardware}, torch {torch.__version__}, float32, {options.points:,} points, '

@@ -1,9 +1,14 @@
 """The same tests run on a GPU where there is one, and in Triton's interpreter elsewhere."""
 
+import os
+
 import pytest
 import torch
 
 from cfsa_seg.ops import dispatch
+
+# Deterministic mode needs this before cuBLAS first runs, in whichever test that is.
+os.environ.setdefault('CUBLAS_WORKSPACE_CONFIG', ':4096:8')
 
 
 @pytest.fixture
@@ -15,9 +20,10 @@ def device():
 def launches(monkeypatch, device):
     """Turn the Triton path on for `device`, and list the names of the kernels that it runs."""
     triton = pytest.importorskip('triton')
-    monkeypatch.setenv('CFSA_SEG_TRITON', '1')
+    monkeypatch.delenv('CFSA_SEG_TRITON', raising=False)
     monkeypatch.setattr(dispatch, '_TRITON_DEVICE', device.type)
     if device.type == 'cpu':
+        monkeypatch.setattr(dispatch, 'triton_runs_on', lambda device: True)
         interpret(monkeypatch)
     names, run = [], triton.JITFunction.run
 
@@ -47,6 +53,13 @@ def interpret(monkeypatch):
 
     monkeypatch.setattr(triton.JITFunction, 'run', run)
     monkeypatch.setattr(triton.JITFunction, '__call__', call)
+
+
+@pytest.fixture
+def deterministic():
+    torch.use_deterministic_algorithms(True)
+    yield
+    torch.use_deterministic_algorithms(False)
 
 
 @pytest.fixture(autouse=True)

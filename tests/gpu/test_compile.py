@@ -13,7 +13,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from cfsa_seg.ops import cuda
+from cfsa_seg import ops
+from cfsa_seg.ops import cuda, dispatch
 
 
 def kernel_names():
@@ -27,7 +28,7 @@ def kernel_names():
 
 
 @pytest.mark.parametrize('capability', [80, 90])
-def test_every_kernel_compiles(capability, tmp_path):
+def test_every_kernel_compiles_once_for_all_sizes(capability, tmp_path):
     pytest.importorskip('triton')
     environment = {**os.environ, 'TRITON_INTERPRET': '0', 'TRITON_CACHE_DIR': str(tmp_path)}
     command = [sys.executable, __file__, str(capability)]
@@ -47,25 +48,27 @@ def compile_instead_of_running(capability):
             get_current_stream=lambda device: 0,
         )
     )
-    run = triton.JITFunction.run
+    run, binaries = triton.JITFunction.run, set()
 
-    def compile_only(kernel, *arguments, grid, warmup):
-        compiled = run(kernel, *arguments, grid=grid, warmup=True)
+    def compile_only(kernel, *arguments, grid, warmup, **named):
+        compiled = run(kernel, *arguments, grid=grid, warmup=True, **named)
         assert compiled.asm['cubin'] and f'.target sm_{capability}' in compiled.asm['ptx']
         print(kernel.__name__)
+        binaries.add(compiled.hash)
 
     triton.JITFunction.run = compile_only
+    return binaries
 
 
 def launch_every_kernel(count, k, width, dtype):
-    from cfsa_seg.ops.cuda import functions, search
+    from cfsa_seg.ops.cuda import functions
 
     xyz, lists = torch.rand(count, 3, dtype=dtype), torch.zeros(count, k, dtype=torch.int64)
     rows, weight, direction = (
         torch.zeros(shape, dtype=dtype, requires_grad=True)
         for shape in [(count, width), (8, width), (width,)]
     )
-    search.search(xyz[None], xyz[None], k)
+    ops.knn(xyz, xyz, k)
     offsets = functions.neighbour_offsets(xyz, lists)
     functions.offset_products(xyz, offsets)
     functions.neighbour_max(rows.detach(), lists)
@@ -81,7 +84,12 @@ def launch_every_kernel(count, k, width, dtype):
 
 
 if __name__ == '__main__':
-    compile_instead_of_running(int(sys.argv[1]))
+    dispatch._TRITON_DEVICE, dispatch.triton_runs_on = 'cpu', lambda device: True
+    binaries = compile_instead_of_running(int(sys.argv[1]))
     launch_every_kernel(100, 16, 32, torch.float32)
-    launch_every_kernel(1, 1, 1, torch.float32)  # Triton makes a constant of an argument of 1.
+    for_one_size = set(binaries)
+    for count in (1, 5, 64, 4097):
+        launch_every_kernel(count, 16, 32, torch.float32)
+        assert binaries == for_one_size, f'{count} points compiled a kernel again'
+    launch_every_kernel(1, 1, 1, torch.float32)
     launch_every_kernel(48, 5, 300, torch.float64)

@@ -5,7 +5,6 @@ import torch
 from torch.testing import assert_close
 
 from cfsa_seg import ops
-from cfsa_seg.ops import dispatch
 
 OPERATORS = {
     'neighbour_offsets': ('xyz', 'own_lists'),
@@ -114,19 +113,3 @@ def test_addresses_pass_two_to_the_31(launches, device):
     rows[-1] = 7
     lists = torch.full((1, 2), 2**21, device=device)
     assert ops.neighbour_sum(rows, lists).unique().tolist() == [14]
-
-
-@pytest.mark.parametrize('default', [False, True])
-@pytest.mark.parametrize('setting', [None, '0', '1'])
-def test_the_variable_overrides_the_default(launches, device, monkeypatch, default, setting):
-    monkeypatch.setattr(dispatch, 'TRITON_BY_DEFAULT', default)
-    monkeypatch.delenv('CFSA_SEG_TRITON')
-    if setting:
-        monkeypatch.setenv('CFSA_SEG_TRITON', setting)
-    expected = {None: default, '0': False, '1': True}[setting]
-    assert dispatch.uses_triton(torch.ones(1, device=device)) == expected
-
-
-def test_deterministic_mode_avoids_the_kernels(launches, device, monkeypatch):
-    monkeypatch.setattr(torch, 'are_deterministic_algorithms_enabled', lambda: True)
-    assert not dispatch.uses_triton(torch.ones(1, device=device))

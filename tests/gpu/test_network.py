@@ -7,11 +7,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from cfsa_seg import ops
 from cfsa_seg.nn import Network
 from cfsa_seg.ops import dispatch
-from cfsa_seg.ops.tiled_search import tiled_search
+from cfsa_seg.ops.bucket_search import bucket_search
 
 PARTS = {
     'cfsa': {},
@@ -50,8 +51,8 @@ def test_triton_trains_as_the_definitions_do(launches, device, monkeypatch):
     points = torch.rand(2, 20, 6, dtype=torch.float64, device=device)
     results = logits_and_gradient(network, points)
     assert {'select_neighbours', 'encoded_backward', 'max_backward'} < set(launches)
-    # The search that a GPU uses by default, on any device.
-    monkeypatch.setattr(importlib.import_module('cfsa_seg.ops.knn'), '_search_one', tiled_search)
+    # The search that a GPU uses without Triton, on any device.
+    monkeypatch.setattr(importlib.import_module('cfsa_seg.ops.knn'), '_search_one', bucket_search)
     with ops.plain_pytorch():
         assert_close(results, logits_and_gradient(network, points))
 
@@ -59,6 +60,7 @@ def test_triton_trains_as_the_definitions_do(launches, device, monkeypatch):
 def test_the_pyramid_reads_no_value_on_the_host(launches, monkeypatch):
     # Meta tensors hold no values, so whatever would wait for one raises.
     monkeypatch.setattr(dispatch, '_TRITON_DEVICE', 'meta')
+    monkeypatch.setattr(dispatch, 'triton_runs_on', lambda device: True)
     monkeypatch.setattr('triton.JITFunction.run', lambda *arguments, **options: None)
     encoder = make_network('cfsa', True, sparse_bias=1.0).backbone.to('meta')
     levels = encoder(torch.empty(2, 4000, 6, device='meta'))
@@ -100,3 +102,38 @@ def test_lower_precision_stays_close_to_the_cpu(either_path, parts, dtype):
     on_cpu = logits_and_gradient(network, points)
     for result, expected, tolerance in zip(results, on_cpu, tolerances):
         assert (result.cpu().float() - expected).norm() < tolerance * expected.norm()
+
+
+@needs_gpu
+@pytest.mark.parametrize('parts', PARTS)
+def test_deterministic_mode_repeats_every_bit(deterministic, parts):
+    network, points = make_network(parts, True, sparse_bias=1.0), torch.rand(2, 6000, 6).cuda()
+    network.train()
+    runs = []
+    for _ in range(2):
+        torch.manual_seed(1)
+        runs.append(logits_and_gradient(network, points))
+    assert runs[0][1].any()
+    assert_close(*runs, rtol=0, atol=0)
+
+
+class RefuseAsCuda(TorchDispatchMode):
+    """Fail on the calls that torch's manual says raise on CUDA in deterministic mode."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        name, max_mode = function.overloadpacket.__name__, 2
+        assert not (name == '_embedding_bag' and args[4:5] == (max_mode,))
+        assert not (name == 'cumsum' and args[0].is_floating_point())
+        assert name not in ('median', 'histc', 'put_')
+        return function(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize('parts', PARTS)
+def test_deterministic_mode_calls_nothing_that_cuda_refuses(deterministic, parts):
+    network = make_network(parts, True, widths=(4, 6), ratios=(2, 2), num_neighbours=3)
+    points = torch.rand(2, 20, 6, dtype=torch.float64)
+    with ops.plain_pytorch():
+        with RefuseAsCuda():
+            results = logits_and_gradient(network, points)
+        torch.use_deterministic_algorithms(False)
+        assert_close(results, logits_and_gradient(network, points))

@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 from cfsa_seg import ops
 from cfsa_seg.nn.pyramid import build_pyramid
-from cfsa_seg.ops.tiled_search import tiled_search
+from cfsa_seg.ops.bucket_search import bucket_search
 
 CLOUDS = {
     'uniform': lambda xyz: xyz,
@@ -71,7 +71,7 @@ def test_a_bad_sample_stays_in_range_and_spoils_no_other(launches, device, bad):
     assert_exact(xyz[1], xyz[1], 3, indices[1], distances[1])
 
 
-def test_distant_tiles_are_not_opened(scale, device, monkeypatch):
+def test_distant_buckets_are_not_opened(scale, device, monkeypatch):
     if device.type == 'cuda':
         pytest.skip('counts calls in the interpreter')
     from cfsa_seg.ops.cuda import select
@@ -93,13 +93,13 @@ def test_parents_are_the_nearest_kept_points(launches, device):
 
 
 @pytest.mark.parametrize('cloud', CLOUDS)
-def test_tiled_search_in_itself(device, cloud):
+def test_bucket_search_in_itself(device, cloud):
     xyz = CLOUDS[cloud](torch.rand(1100, 3)).to(device)
-    assert_exact(xyz, xyz, 16, *tiled_search(xyz, xyz, 16))
+    assert_exact(xyz, xyz, 16, *bucket_search(xyz, xyz, 16))
 
 
 @pytest.mark.parametrize(('count', 'k'), [(1, 1), (5, 5), (1100, 1), (2100, 70)])
-def test_tiled_search_in_another_cloud(device, count, k):
+def test_bucket_search_in_another_cloud(device, count, k):
     support = torch.rand(count, 3, dtype=torch.float64, device=device)
     query = torch.rand(150, 3, dtype=torch.float64, device=device) * 2 - 0.5
-    assert_exact(support, query, k, *tiled_search(support, query, k))
+    assert_exact(support, query, k, *bucket_search(support, query, k))

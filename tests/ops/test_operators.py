@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cfsa_seg import ops
-from cfsa_seg.ops.cpu.threads import run_each
 
 
 def cases(n, k, c, dtype):
@@ -78,15 +77,3 @@ def test_batch_norm_does_not_cancel_far_from_zero():
 def test_the_maximum_passes_nan_on():
     rows = torch.tensor([[1.0], [torch.nan], [2.0]])
     assert ops.neighbour_max(rows, torch.tensor([[0, 1, 2]])).isnan().all()
-
-
-@pytest.mark.parametrize('fault', [KeyboardInterrupt, MemoryError])
-def test_a_fault_on_any_thread_reaches_the_caller(fault):
-    def job(start, stop):
-        if start == 5:
-            raise fault
-        return stop
-
-    assert run_each(job, [(i, i + 1) for i in range(5)]) == [1, 2, 3, 4, 5]
-    with pytest.raises(fault):
-        run_each(job, [(i, i + 1) for i in range(9)])

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from .. import ops
 from .mlp import batch_norm, scale_and_shift, track
 from .pyramid import Neighbourhood
+from .sync_norm import SumOverRanks, sharing_group
 
 
 class FoldedEncoding(NamedTuple):
@@ -60,10 +61,14 @@ class LCE(nn.Module):
         return torch.cat([difference - neighbour, distance, centre + neighbour])
 
     def _statistics(self, weight: Tensor, level: Neighbourhood) -> tuple[Tensor, Tensor]:
-        norm, count = self.norm, level.neighbours.numel()
-        if not norm.training or count == 1:
+        norm, group = self.norm, sharing_group(self.norm)
+        if not norm.training or (group is None and level.neighbours.numel() == 1):
             return norm.running_mean, norm.running_var
-        products = ops.offset_products(level.xyz, level.offsets) / count
+        products = ops.offset_products(level.xyz, level.offsets)
+        if group is not None:
+            products = SumOverRanks.apply(products, group)
+        count = products[7, 7]  # The eighth number is the constant 1.
+        products = products / count
         centre = products[7, :7]
         covariance = products[:7, :7] - torch.outer(centre, centre)
         mean = (centre @ weight.double()).to(weight.dtype)

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .. import ops
+from .sync_norm import pooled_statistics, sharing_group
 
 BatchNorm = Any  # nn.BatchNorm1d, or what a conversion to SyncBatchNorm has put in its place.
 
@@ -22,7 +23,7 @@ def scale_and_shift(norm: BatchNorm, mean: Tensor, variance: Tensor) -> tuple[Te
 
 
 @torch.no_grad()
-def track(norm: BatchNorm, mean: Tensor, variance: Tensor, count: int) -> None:
+def track(norm: BatchNorm, mean: Tensor, variance: Tensor, count: int | Tensor) -> None:
     """Update the running statistics as the module itself would."""
     norm.num_batches_tracked += 1
     momentum = 1 / int(norm.num_batches_tracked) if norm.momentum is None else norm.momentum
@@ -32,9 +33,15 @@ def track(norm: BatchNorm, mean: Tensor, variance: Tensor, count: int) -> None:
 
 def normalise(norm: BatchNorm, rows: Tensor, act: bool) -> Tensor:
     """Batch norm, then LeakyReLU if `act`."""
-    if len(rows) == 1:  # One row has no variance to learn from.
+    group = sharing_group(norm)
+    if group is not None and rows.is_cpu:  # SyncBatchNorm itself runs only on GPUs.
+        mean, variance, count = pooled_statistics(rows, group)
+        mean, variance = mean.to(norm.weight.dtype), variance.to(norm.weight.dtype)
+        track(norm, mean, variance, count)
+        out = (rows - mean) * (norm.weight * torch.rsqrt(variance + norm.eps)) + norm.bias
+    elif group is None and len(rows) == 1:  # One row has no variance to learn from.
         out = F.batch_norm(rows, norm.running_mean, norm.running_var, norm.weight, norm.bias)
-    elif norm.training and rows.is_cpu:  # On a GPU the module may be a SyncBatchNorm.
+    elif norm.training and rows.is_cpu:
         out, mean, variance = ops.batch_norm_act(
             rows, norm.weight, norm.bias, norm.eps, ops.SLOPE if act else 1.0
         )

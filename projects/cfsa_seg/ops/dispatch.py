@@ -2,44 +2,70 @@
 
 import functools
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.torch_version import TorchVersion
 
 from .cpu import functions
 
-TRITON_BY_DEFAULT = False  # To be set once `tools/check_gpu.sh` has passed on a real GPU.
-
 _TRITON_DEVICE = 'cuda'
-_plain = ContextVar('plain', default=False)
+_MIN_TRITON = '3.3'  # Earlier releases cannot compile the kernels that index tuples.
+_MIN_CAPABILITY = 80  # Ampere, the oldest NVIDIA GPU that Triton supports.
+
+# An entry for each open `plain_pytorch` block. All threads share it, since CUDA's backward pass has
+# a thread of its own, and what that recomputes for a checkpoint must take the forward pass's path.
+_plain_blocks: list[None] = []
 
 
 @contextmanager
 def plain_pytorch() -> Iterator[None]:
-    """Run every operator by its definition, for tracing, second derivatives or comparison."""
-    token = _plain.set(True)
+    """Run every operator by its definition, for tracing, second derivatives or comparison.
+
+    Like `torch.use_deterministic_algorithms`, this holds for the whole process.
+    """
+    _plain_blocks.append(None)
     try:
         yield
     finally:
-        _plain.reset(token)
+        _plain_blocks.pop()
 
 
 def kernels_enabled() -> bool:
-    return not _plain.get()
+    return not _plain_blocks
 
 
 def uses_triton(tensor: Tensor) -> bool:
-    """Whether work on `tensor` goes to the Triton kernels. CFSA_SEG_TRITON=1 or 0 decides."""
+    """Whether work on `tensor` goes to the Triton kernels. CFSA_SEG_TRITON=0 turns them off."""
     return (
         tensor.device.type == _TRITON_DEVICE
-        and os.environ.get('CFSA_SEG_TRITON', '1' if TRITON_BY_DEFAULT else '0') == '1'
+        and os.environ.get('CFSA_SEG_TRITON') != '0'
         and kernels_enabled()
         and not torch.are_deterministic_algorithms_enabled()  # Gradients are added atomically.
+        and triton_runs_on(tensor.device)
     )
+
+
+@functools.cache
+def triton_runs_on(device: torch.device) -> bool:
+    """Whether a Triton that can build our kernels for this GPU is installed."""
+    try:
+        import triton
+    except ImportError:
+        return False
+    if TorchVersion(triton.__version__) < _MIN_TRITON:
+        return False
+    try:
+        with torch.cuda.device(device):
+            target = triton.runtime.driver.active.get_current_target()
+    except Exception as error:  # Starting needs a C compiler, Python's headers and a cache folder.
+        warnings.warn(f'Triton cannot start, so the GPU runs plain PyTorch: {error}', stacklevel=1)
+        return False
+    return target.backend == 'cuda' and target.arch >= _MIN_CAPABILITY
 
 
 @functools.cache

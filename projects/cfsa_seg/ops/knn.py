@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor
 
+from .bucket_search import bucket_search
 from .cpu.search import search
 from .dispatch import uses_triton
-from .tiled_search import tiled_search
+
+_MAX_TRITON_K = 64  # The kernel holds each query's k best in registers.
 
 
 @torch.no_grad()
@@ -36,8 +38,9 @@ def knn(support: Tensor, query: Tensor, k: int) -> tuple[Tensor, Tensor]:
     points = support.detach().to(dtype).contiguous()
     asked = points if query is support else query.detach().to(dtype).contiguous()
     found = min(k, points.shape[-2])
-    if uses_triton(points):
-        indices, distances = _search_with_triton(points, asked, found)
+    if k <= _MAX_TRITON_K and uses_triton(points):
+        # Not `found`: the kernel is compiled for each k, and tiny levels come in every size.
+        indices, distances = _search_with_triton(points, asked, k)
     elif points.dim() == 2:
         indices, distances = _search_one(points, asked, found)
     else:
@@ -66,7 +69,7 @@ def _search_with_triton(support: Tensor, query: Tensor, k: int) -> tuple[Tensor,
 
 def _search_one(support: Tensor, query: Tensor, k: int) -> tuple[Tensor, Tensor]:
     if not support.is_cpu:
-        return tiled_search(support, query, k)
+        return bucket_search(support, query, k)
     points = support.numpy()
     indices, distances = search(points, points if query is support else query.numpy(), k)
     return torch.from_numpy(indices), torch.from_numpy(distances)

@@ -1,5 +1,6 @@
 """Operators that reduce (M, C) rows over (N, K) lists of neighbours to (N, C)."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -13,6 +14,8 @@ def neighbour_sum(rows: Tensor, neighbours: Tensor) -> Tensor:
 
 @fused
 def neighbour_max(rows: Tensor, neighbours: Tensor) -> Tensor:
+    if torch.are_deterministic_algorithms_enabled():  # The bag's gradient would raise on CUDA.
+        return F.embedding(neighbours, rows).max(1).values
     return F.embedding_bag(neighbours, rows, mode='max')
 
 

@@ -4,6 +4,9 @@ import torch
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
+_FREQUENCY_FLOOR = 0.02  # RandLA-Net's. It caps the weight of a very rare class.
+_IMPOSSIBLE = -1e4  # A log probability. With -inf, an empty row would give NaN gradients.
+
 
 @MODELS.register_module()
 class WeightedCrossEntropy(nn.Module):
@@ -32,19 +35,19 @@ class WeightedCrossEntropy(nn.Module):
         # Classes first: PyTorch's softmax is slow over a short last axis.
         log_p = logits.transpose(0, 1).flatten(1).float().contiguous().log_softmax(0)
         labels, kinds = labels.flatten(), len(log_p if members is None else members)
-        known = (
-            (labels >= 0)
-            & (labels < kinds)
-            & (labels != (-1 if ignore_index is None else ignore_index))
-        )
-        labels = labels * known
-        self.counts = self.counts + torch.bincount(labels, known.double(), kinds)
+        known = (labels >= 0) & (labels < kinds)
+        if ignore_index is not None:
+            known &= labels != ignore_index
+        # No weights in `bincount`: with them it raises on CUDA in deterministic mode.
+        self.counts = self.counts + torch.bincount(labels[known], minlength=kinds).double()
+        labels = labels.where(known, 0)
         frequencies = self.counts / self.counts.sum().clamp(min=1)
-        weights = ((frequencies + 0.02) ** -self.power).float()[labels] * known
+        weights = ((frequencies + _FREQUENCY_FLOOR) ** -self.power).float()[labels] * known
         if members is None or kinds == len(log_p):
             losses = -log_p.gather(0, labels[None])[0]
         else:
-            losses = -log_p.masked_fill(~members.T[:, labels], -1e4).logsumexp(0)
+            losses = -log_p.masked_fill(~members.T[:, labels], _IMPOSSIBLE).logsumexp(0)
         if self.smoothing:
             losses = torch.lerp(losses, -log_p.mean(0), self.smoothing)
-        return self.loss_weight * (losses * weights).sum() / weights.sum().clamp(min=1e-6)
+        total_weight = weights.sum().clamp(min=1e-6)  # Zero if no label is known.
+        return self.loss_weight * (losses * weights).sum() / total_weight

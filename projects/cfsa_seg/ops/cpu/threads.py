@@ -4,6 +4,7 @@ numba's parallel layers do not suit us: the OpenMP one kills forked loader worke
 torch's thread count, and any second pool fights torch's spinning threads for the cores.
 """
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -14,23 +15,31 @@ from typing import Any
 import numba
 import torch
 
-kernel = numba.njit(nogil=True, cache=True, error_model='numpy')
 inlined = numba.njit(inline='always', error_model='numpy')
 
-_TASK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+# What OpenMP runs on each thread: a C function of one pointer, which here is to a Python object.
+_Task = ctypes.CFUNCTYPE(None, ctypes.py_object)
+_CALL_NEXT = _Task(next)
+
+
+def kernel(function: Callable) -> Any:
+    """Compile `function` on its first call, and keep the code on disk if there is a place to."""
+    compiled = numba.njit(nogil=True, error_model='numpy')(function)
+    with contextlib.suppress(RuntimeError):  # numba found no folder that it may write in.
+        compiled.enable_caching()
+    return compiled
 
 
 @functools.cache
 def _openmp_region() -> Callable | None:
     """The entry to a parallel region of the OpenMP runtime that torch is linked against."""
     library = Path(torch.__file__).parent / 'lib' / 'libtorch_cpu.so'
-    region = (
-        getattr(ctypes.CDLL(os.fspath(library)), 'GOMP_parallel', None)
-        if library.exists()
-        else None
-    )
+    if not library.exists():
+        return None
+    region = getattr(ctypes.CDLL(os.fspath(library)), 'GOMP_parallel', None)
     if region is not None:
-        region.argtypes = [_TASK, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
+        # The task, its argument, the number of threads, and flags.
+        region.argtypes = [_Task, ctypes.py_object, ctypes.c_uint, ctypes.c_uint]
         region.restype = None
     return region
 
@@ -38,7 +47,8 @@ def _openmp_region() -> Callable | None:
 def spans(count: int, grain: int, per_thread: int = 1) -> list[tuple[int, int]]:
     """Split range(count) into at most `per_thread` spans a thread, of at least `grain` each."""
     threads = torch.get_num_threads()
-    parts = max(1, min(count // max(grain, 1), threads * per_thread if threads > 1 else 1))
+    most = threads * per_thread if threads > 1 else 1
+    parts = max(1, min(count // max(grain, 1), most))
     return [(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
 
 
@@ -51,21 +61,24 @@ def run_each(function: Callable, jobs: list[tuple[int, int]], *args: Any) -> lis
     errors: list[BaseException] = []
     queue = iter(list(enumerate(jobs)))
 
-    def work() -> Iterator[None]:
+    # ctypes drops whatever a callback raises, and Ctrl-C can strike a function on entry, before its
+    # `try`. So a worker is a generator, which can wait inside the `try` for its thread.
+    def worker() -> Iterator[None]:
         try:
-            yield
+            yield  # Ready.
             for position, job in queue:
                 results[position] = function(*job, *args)
-        except (Exception, KeyboardInterrupt) as error:  # ctypes would swallow it.
+        except (Exception, KeyboardInterrupt, SystemExit) as error:
             errors.append(error)
-        yield
+        yield  # Done. Returning would raise StopIteration in the callback.
 
-    # Each thread resumes a generator that is already inside its try block. A plain function could
-    # be interrupted on entry, and that Ctrl-C would be lost.
-    workers = [work() for _ in range(torch.get_num_threads())]
-    for worker in workers:
-        next(worker)
-    region(_TASK(functools.partial(next, map(next, workers))), None, len(workers), 0)
+    workers = [worker() for _ in range(torch.get_num_threads())]
+    for waiting in workers:
+        next(waiting)
+    # Each thread calls `next(turns)` once, which takes a worker and resumes it. `next` and `map`
+    # are written in C, so no Python code runs outside a `try`.
+    turns = map(next, workers)
+    region(_CALL_NEXT, turns, len(workers), 0)
     if errors:
         raise errors[0]
     return results

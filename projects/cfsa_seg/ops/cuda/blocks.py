@@ -1,4 +1,8 @@
-"""How a kernel's work is cut up: each program takes a block of whole rows of a 2-D tensor."""
+"""How a kernel's work is cut up: each program takes a block of whole rows of a 2-D tensor.
+
+A kernel takes its tensors by position and its sizes by name. Sizes in capitals are compiled in, so
+none of them may depend on the number of points.
+"""
 
 from typing import Any, TypeAlias
 
@@ -12,6 +16,9 @@ INF = tl.constexpr(float('inf'))
 
 _BLOCK_ELEMENTS = 1024  # Eight for each thread of four warps.
 
+# Left alone, Triton compiles a kernel again for a count of 1, and for a multiple of 16.
+row_kernel = triton.jit(do_not_specialize=['count'])
+
 
 def _block_shape(width: int) -> tuple[int, int]:
     lanes = triton.next_power_of_2(width)
@@ -22,15 +29,17 @@ def block_count(count: int, width: int) -> int:
     return triton.cdiv(count, _block_shape(width)[0])
 
 
-def launch(kernel: Any, programs: int, *arguments: Any) -> None:
-    """Run `kernel` on the device of its first argument, which need not be the current one."""
-    with torch.cuda.device_of(arguments[0]):
-        kernel[(programs,)](*(a.contiguous() if isinstance(a, Tensor) else a for a in arguments))
+def launch(kernel: Any, programs: int, *tensors: Tensor | None, **named: Tensor | int) -> None:
+    """Run `kernel` on the device of its first tensor, which need not be the current one."""
+    with torch.cuda.device_of(tensors[0]):
+        kernel[(programs,)](*(t if t is None else t.contiguous() for t in tensors), **named)
 
 
-def launch_rows(kernel: Any, count: int, width: int, *arguments: Any) -> None:
-    """Run a kernel whose last parameters are those of `own_block` over (count, width) elements."""
-    launch(kernel, block_count(count, width), *arguments, count, width, *_block_shape(width))
+def launch_rows(kernel: Any, count: int, width: int, *tensors: Tensor | None, **sizes: int) -> None:
+    """Run a kernel that takes the parameters of `own_block` over (count, width) elements."""
+    rows, lanes = _block_shape(width)
+    programs = block_count(count, width)
+    launch(kernel, programs, *tensors, count=count, WIDTH=width, ROWS=rows, LANES=lanes, **sizes)
 
 
 @triton.jit

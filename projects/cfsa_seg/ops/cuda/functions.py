@@ -12,7 +12,7 @@ from .blocks import block_count, launch_rows
 
 def _over_lists(kernel: Any, lists: Tensor, width: int, *tensors: Tensor | None) -> None:
     """Run `kernel` over (N, K, ...) lists, which each give a row of `width` channels."""
-    launch_rows(kernel, len(lists), width, *tensors, lists.shape[1])
+    launch_rows(kernel, len(lists), width, *tensors, K=lists.shape[1])
 
 
 def _pooled(rows: Tensor, lists: Tensor) -> Tensor:
@@ -27,8 +27,9 @@ def neighbour_offsets(xyz: Tensor, neighbours: Tensor) -> Tensor:
 
 
 def offset_products(xyz: Tensor, offsets: Tensor) -> Tensor:
-    shares = xyz.new_empty(block_count(len(xyz), 64), 8, 8, dtype=torch.float64)
-    _over_lists(geometry.products_forward, offsets, 64, xyz, offsets, shares)
+    entries = 8 * 8  # Of g gᵀ.
+    shares = xyz.new_empty(block_count(len(xyz), entries), 8, 8, dtype=torch.float64)
+    _over_lists(geometry.products_forward, offsets, entries, xyz, offsets, shares)
     return shares.sum(0)
 
 

@@ -3,17 +3,18 @@
 import triton
 import triton.language as tl
 
-from .blocks import Block, own_block, store_share
+from .blocks import Block, own_block, row_kernel, store_share
 
 
-@triton.jit
+@row_kernel
 def offsets_forward(
     xyz: Block, neighbours: Block, out: Block,
-    count: Block, K: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr,
+    count: Block, WIDTH: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr,
 ) -> None:  # fmt: skip
-    row, j, real = own_block(count, K, ROWS, LANES)
-    other = tl.load(neighbours + row * K + j, real, 0).to(tl.int64)
-    offset = out + (row * K + j) * 4
+    """The columns are the neighbours."""
+    row, j, real = own_block(count, WIDTH, ROWS, LANES)
+    other = tl.load(neighbours + row * WIDTH + j, real, 0).to(tl.int64)
+    offset = out + (row * WIDTH + j) * 4
     square = tl.zeros((ROWS, LANES), xyz.dtype.element_ty)
     for axis in tl.static_range(3):
         own = tl.load(xyz + row * 3 + axis, row < count, 0)
@@ -31,7 +32,7 @@ def _entry(point: Block, offset: Block, index: Block, real: Block) -> Block:
     return tl.where(index < 4, of_offset, of_point).to(tl.float64)
 
 
-@triton.jit
+@row_kernel
 def products_forward(
     xyz: Block, offsets: Block, shares: Block,
     K: tl.constexpr, count: Block, WIDTH: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr,

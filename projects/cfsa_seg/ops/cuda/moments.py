@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 
 from ..cpu import geometry
-from .blocks import Block, listed, own_block, store_share
+from .blocks import Block, listed, own_block, row_kernel, store_share
 
 SLOPE = tl.constexpr(geometry.SLOPE)
 
@@ -21,7 +21,7 @@ def _gradients(x: Block, u: Block, grad_sum: Block, grad_weighted: Block) -> Blo
     return grad_sum + _dot(x, u) * grad_weighted + grad_along * u, grad_along * x
 
 
-@triton.jit
+@row_kernel
 def gathered_forward(
     rows: Block, neighbours: Block, direction: Block, sums: Block, weighted: Block,
     K: tl.constexpr, count: Block, WIDTH: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr,
@@ -38,7 +38,7 @@ def gathered_forward(
     tl.store(weighted + row * WIDTH + column, second, real)
 
 
-@triton.jit
+@row_kernel
 def gathered_backward(
     rows: Block, neighbours: Block, direction: Block, grad_sums: Block, grad_weighted: Block,
     grad_rows: Block, direction_shares: Block,
@@ -86,7 +86,7 @@ def _encoded(offset: Block, w: Block, point_term: Block) -> Block:
     return tl.where(linear > 0, linear, linear * SLOPE)
 
 
-@triton.jit
+@row_kernel
 def encoded_forward(
     xyz: Block, offsets: Block, weight: Block, direction: Block, sums: Block, weighted: Block,
     K: tl.constexpr, count: Block, WIDTH: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr,
@@ -105,7 +105,7 @@ def encoded_forward(
     tl.store(weighted + row * WIDTH + column, second, real)
 
 
-@triton.jit
+@row_kernel
 def encoded_backward(
     xyz: Block, offsets: Block, weight: Block, direction: Block, grad_sums: Block,
     grad_weighted: Block, shares: Block,

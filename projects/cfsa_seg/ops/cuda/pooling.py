@@ -3,10 +3,10 @@
 import triton
 import triton.language as tl
 
-from .blocks import INF, Block, listed, own_block
+from .blocks import INF, Block, listed, own_block, row_kernel
 
 
-@triton.jit
+@row_kernel
 def sum_forward(
     rows: Block, neighbours: Block, out: Block,
     K: tl.constexpr, count: Block, WIDTH: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr,
@@ -18,7 +18,7 @@ def sum_forward(
     tl.store(out + row * WIDTH + column, total, real)
 
 
-@triton.jit
+@row_kernel
 def sum_backward(
     grad_out: Block, neighbours: Block, grad_rows: Block,
     K: tl.constexpr, count: Block, WIDTH: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr,
@@ -30,7 +30,7 @@ def sum_backward(
         tl.atomic_add(grad_rows + at, grad, real, sem='relaxed')
 
 
-@triton.jit
+@row_kernel
 def max_forward(
     rows: Block, neighbours: Block, out: Block, winners: Block,
     K: tl.constexpr, count: Block, WIDTH: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr,
@@ -49,7 +49,7 @@ def max_forward(
         tl.store(winners + row * WIDTH + column, place, real)
 
 
-@triton.jit
+@row_kernel
 def max_backward(
     grad_out: Block, neighbours: Block, winners: Block, grad_rows: Block,
     K: tl.constexpr, count: Block, WIDTH: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr,
@@ -82,7 +82,7 @@ def _softmax_pooled(
     return total / mass, peak, mass
 
 
-@triton.jit
+@row_kernel
 def softmax_forward(
     rows: Block, scores: Block, neighbours: Block, out: Block,
     K: tl.constexpr, count: Block, WIDTH: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr,
@@ -92,7 +92,7 @@ def softmax_forward(
     tl.store(out + row * WIDTH + column, pooled, real)
 
 
-@triton.jit
+@row_kernel
 def softmax_backward(
     rows: Block, scores: Block, neighbours: Block, grad_out: Block, grad_rows: Block,
     grad_scores: Block,
@@ -116,7 +116,7 @@ def _channel_softmax(logits: Block, real: Block, is_channel: Block) -> Block:
     return weights / tl.sum(weights, 1)[:, None]
 
 
-@triton.jit
+@row_kernel
 def gate_forward(
     values: Block, logits: Block, residual: Block, out: Block,
     count: Block, WIDTH: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr,
@@ -127,7 +127,7 @@ def gate_forward(
     tl.store(out + at, gated + tl.load(residual + at, real, 0), real)
 
 
-@triton.jit
+@row_kernel
 def gate_backward(
     values: Block, logits: Block, grad_out: Block, grad_values: Block, grad_logits: Block,
     count: Block, WIDTH: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr,

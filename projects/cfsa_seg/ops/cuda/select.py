@@ -1,6 +1,6 @@
-"""The kernel that finds the k nearest points for a tile of queries.
+"""The kernel that finds the k nearest points for a bucket of queries.
 
-Each query keeps its best k in slots, with the rank of each. A tile of points, or a group of tiles,
+Each query keeps its best k in slots, with the rank of each. A bucket of points, or a group of them,
 is opened only if its box is nearer to some query than that query's worst. Distances are squared.
 """
 
@@ -32,17 +32,17 @@ def _squared_distances(query: Block, points: Block) -> Block:
 
 @triton.jit
 def _most_promising(gaps: Block, worst: Block) -> Block:
-    """The gap and place of the nearest tile that some query needs. The gap is infinite if none."""
+    """The gap and place of the nearest bucket that some query needs; an infinite gap if none."""
     return tl.min(tl.min(tl.where(gaps < worst, gaps, INF), 0), 0, return_indices=True)
 
 
 @triton.jit
 def _admit(
     squares: Block, first: Block, best: Block, found: Block, ranks: Block, worst: Block,
-    K: tl.constexpr, TILE: tl.constexpr,
+    K: tl.constexpr, BUCKET: tl.constexpr,
 ) -> Block:  # fmt: skip
     """Let the points from `first` on, nearest first, take the slots of worse ones."""
-    columns = tl.arange(0, TILE)[None, :]
+    columns = tl.arange(0, BUCKET)[None, :]
     nearest, column = tl.min(squares, 1, return_indices=True)
     while tl.max((nearest[:, None] < worst).to(tl.int32)) > 0:
         behind = (best > nearest[:, None]).to(tl.int32)
@@ -59,48 +59,48 @@ def _admit(
 @triton.jit(do_not_specialize=['query_count', 'count'])
 def select_neighbours(
     queries: Block, query_order: Block, homes: Block, points: Block, order: Block,
-    tile_lows: Block, tile_highs: Block, group_lows: Block, group_highs: Block,
+    bucket_lows: Block, bucket_highs: Block, group_lows: Block, group_highs: Block,
     indices: Block, distances: Block, query_count: Block, count: Block,
-    K: tl.constexpr, SLOTS: tl.constexpr, TILE: tl.constexpr, GROUP: tl.constexpr,
+    K: tl.constexpr, SLOTS: tl.constexpr, BUCKET: tl.constexpr, GROUP: tl.constexpr,
 ) -> None:  # fmt: skip
-    """`points` are sorted by `order`. `homes` gives each tile of queries its place among them."""
-    query_tiles, groups = tl.cdiv(query_count, TILE), tl.cdiv(count, GROUP * TILE)
-    sample = (tl.program_id(0) // query_tiles).to(tl.int64)
-    place = tl.program_id(0) % query_tiles * TILE + tl.arange(0, TILE)[:, None]
+    """`points` are sorted by `order`. `homes` places each bucket of queries among them."""
+    query_buckets, groups = tl.cdiv(query_count, BUCKET), tl.cdiv(count, GROUP * BUCKET)
+    sample = (tl.program_id(0) // query_buckets).to(tl.int64)
+    place = tl.program_id(0) % query_buckets * BUCKET + tl.arange(0, BUCKET)[:, None]
     row = sample * query_count
     row = row + tl.load(query_order + row + tl.minimum(place, query_count - 1))
     xyz = queries + row * 3
     query = (tl.load(xyz), tl.load(xyz + 1), tl.load(xyz + 2))
 
     # Spare slots hold a distance below all others, so that they never move.
-    found = tl.zeros((TILE, SLOTS), tl.int32)
+    found = tl.zeros((BUCKET, SLOTS), tl.int32)
     ranks = found + tl.arange(0, SLOTS)[None, :]
     best = tl.where(ranks < K, INF, -1.0).to(queries.dtype.element_ty)
     worst = tl.max(best, 1)[:, None]
 
-    tiles, columns = tl.arange(0, GROUP)[None, :], tl.arange(0, TILE)[None, :]
-    home = tl.load(homes + tl.program_id(0)).to(tl.int32) // (GROUP * TILE)
+    buckets, columns = tl.arange(0, GROUP)[None, :], tl.arange(0, BUCKET)[None, :]
+    home = tl.load(homes + tl.program_id(0)).to(tl.int32) // (GROUP * BUCKET)
     for step in range(groups):
         # Outwards along the curve, since near points found early rule out the most.
         group = (home + groups + (step + 1) // 2 * (step % 2 * 2 - 1)) % groups
         box = sample * groups + group
         group_gaps = _squared_gaps(query, group_lows + box * 3, group_highs + box * 3)
         if tl.max((group_gaps < worst).to(tl.int32)) > 0:
-            at = (box * GROUP + tiles) * 3
-            gaps = _squared_gaps(query, tile_lows + at, tile_highs + at)
-            gaps = tl.where((group * GROUP + tiles) * TILE < count, gaps, INF)
-            gap, tile = _most_promising(gaps, worst)
+            at = (box * GROUP + buckets) * 3
+            gaps = _squared_gaps(query, bucket_lows + at, bucket_highs + at)
+            gaps = tl.where((group * GROUP + buckets) * BUCKET < count, gaps, INF)
+            gap, bucket = _most_promising(gaps, worst)
             while gap < INF:
-                first = (group * GROUP + tile) * TILE
-                candidates = points + ((box * GROUP + tile) * TILE + columns) * 3
+                first = (group * GROUP + bucket) * BUCKET
+                candidates = points + ((box * GROUP + bucket) * BUCKET + columns) * 3
                 squares = _squared_distances(query, candidates)
                 # NaN would make the choice of a column arbitrary.
                 squares = tl.where((first + columns < count) & (squares < INF), squares, INF)
                 best, found, ranks, worst = _admit(
-                    squares, first, best, found, ranks, worst, K, TILE
+                    squares, first, best, found, ranks, worst, K, BUCKET
                 )
-                gaps = tl.where(tiles == tile, INF, gaps)
-                gap, tile = _most_promising(gaps, worst)
+                gaps = tl.where(buckets == bucket, INF, gaps)
+                gap, bucket = _most_promising(gaps, worst)
 
     real = (place < query_count) & (ranks < K)
     tl.store(indices + row * K + ranks, tl.load(order + sample * count + found), real)
