@@ -39,11 +39,21 @@ def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None, act: bool
 
 def _weight_grad(grad: Tensor, rows: Tensor, weight: Tensor) -> Tensor:
     """gradᵀ rows. oneDNN offers this product only as a 1 x 1 convolution's gradient."""
-    images = (x.contiguous()[None, :, None].permute(0, 3, 1, 2) for x in (grad, rows))
-    return torch.ops.aten.convolution_backward(
-        *images, weight[..., None, None], None, [1, 1], [0, 0], [1, 1], False, [0, 0], 1,
-        [False, True, False]
-    )[1].view(weight.shape)  # fmt: skip
+    grad_image, image = (x.contiguous()[None, :, None].permute(0, 3, 1, 2) for x in (grad, rows))
+    _, grad_weight, _ = torch.ops.aten.convolution_backward(
+        grad_image,
+        image,
+        weight[..., None, None],
+        bias_sizes=None,
+        stride=[1, 1],
+        padding=[0, 0],
+        dilation=[1, 1],
+        transposed=False,
+        output_padding=[0, 0],
+        groups=1,
+        output_mask=[False, True, False],
+    )
+    return grad_weight.view(weight.shape)
 
 
 class _OneDNNLinear(torch.autograd.Function):

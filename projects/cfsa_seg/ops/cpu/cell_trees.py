@@ -22,7 +22,9 @@ from .simd import (
 )
 from .threads import kernel, run_each, spans
 
-LEAF_POINTS = 32
+LEAF_POINTS = 32  # The most in a leaf, unless they are all equal.
+_XYZ_LANES = LANES // 3 * 3  # Whole points in a vector keep each lane on one axis.
+_JOIN_RANKS = 8  # Enough to join 255 cells into one parent.
 
 
 class Grid(NamedTuple):
@@ -45,8 +47,8 @@ class CellTrees(NamedTuple):
 def bounds(points: np.ndarray) -> np.ndarray:
     """(2, 3) lower and upper corner; NaN if any coordinate is not finite."""
     low, high, check = full(points, np.inf), full(points, -np.inf), full(points, 0)
-    for offset in range(0, points.size, 15):  # Five points a vector keep each lane on one axis.
-        count = min(15, points.size - offset)
+    for offset in range(0, points.size, _XYZ_LANES):
+        count = min(_XYZ_LANES, points.size - offset)
         values = load(points, offset, count)
         low = minimum(low, where(first_lanes(count), values, np.inf))
         high = maximum(high, where(first_lanes(count), values, -np.inf))
@@ -58,7 +60,7 @@ def bounds(points: np.ndarray) -> np.ndarray:
     if total(check) == 0:
         for axis in range(3):
             corners[0, axis], corners[1, axis] = np.inf, -np.inf
-            for lane in range(axis, 15, 3):
+            for lane in range(axis, _XYZ_LANES, 3):
                 corners[0, axis] = min(corners[0, axis], lanes[0, lane])
                 corners[1, axis] = max(corners[1, axis], lanes[1, lane])
     return corners
@@ -77,20 +79,15 @@ def build_trees(points: np.ndarray, grid: Grid) -> CellTrees:
         np.zeros(cells + 1, np.int64),
         np.full(cells, -1, np.int64),
     )
-    _sort_into_cells(points, *grid, trees.order, trees.cell_starts)
-    run_each(_split_cells, spans(count, 2048, 4), points, *trees)
+    _sort_into_cells(points, grid, trees.order, trees.cell_starts)
+    run_each(_split_cells, spans(count, grain=2048, per_thread=4), points, trees)
     return trees
 
 
 @kernel
-def _sort_into_cells(
-    points: np.ndarray,
-    origin: np.ndarray,
-    edge: float,
-    shape: np.ndarray,
-    order: np.ndarray,
-    starts: np.ndarray,
-) -> None:
+def _sort_into_cells(points: np.ndarray, grid: Grid, order: np.ndarray, starts: np.ndarray) -> None:
+    """A counting sort, which fills `order` and the zeroed `starts`."""
+    origin, edge, shape = grid
     cells = np.empty(len(points), np.uint32)
     scale = 1 / edge
     for i in range(len(points)):
@@ -109,20 +106,11 @@ def _sort_into_cells(
 
 
 @kernel
-def _split_cells(
-    first: int,
-    last: int,
-    points: np.ndarray,
-    xyz: np.ndarray,
-    order: np.ndarray,
-    nodes: np.ndarray,
-    boxes: np.ndarray,
-    opens_leaf: np.ndarray,
-    cell_starts: np.ndarray,
-    roots: np.ndarray,
-) -> None:
+def _split_cells(first: int, last: int, points: np.ndarray, trees: CellTrees) -> None:
     """Grow a tree in each cell that starts among the sorted points first to last."""
-    free = -1
+    xyz, order, nodes, boxes, opens_leaf, cell_starts, roots = trees
+    # Two nodes a point are set aside, so each span has nodes of its own.
+    free = 2 * cell_starts[np.searchsorted(cell_starts, first)]
     for cell in range(len(roots)):
         begin, end = cell_starts[cell], cell_starts[cell + 1]
         if begin == end or not first <= begin < last:
@@ -130,7 +118,7 @@ def _split_cells(
         for i in range(begin, end):
             for axis in range(3):
                 xyz[axis, i] = points[order[i], axis]
-        node = 2 * begin if free < 0 else free
+        node = free
         roots[cell], free = node, node + 1
         nodes[node, 0], nodes[node, 1] = begin, end
         while node < free:
@@ -172,7 +160,7 @@ def join_roots(
 ) -> tuple[np.ndarray, int]:
     """One balanced tree for each parent cell, over its cells' trees, and the next free node."""
     # Like a binary counter: slot r of a parent holds a tree of 2^r cells, and equal trees carry.
-    waiting = np.full((parents.max() + 1, 8), -1, np.int64)
+    waiting = np.full((parents.max() + 1, _JOIN_RANKS), -1, np.int64)
     joined = np.full(len(waiting), -1, np.int64)
     for cell in range(len(roots)):
         node, rank = roots[cell], 0

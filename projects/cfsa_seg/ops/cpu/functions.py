@@ -12,6 +12,8 @@ from . import geometry, norm, pooling, sampling
 from .threads import run_each, spans
 
 _GRAIN = 1 << 16  # Elements that repay a thread's start.
+# What a step costs, roughly, in elements that are only added. It decides when to use threads.
+_LOOKUP_COST, _ENCODING_COST, _SOFTMAX_COST, _OFFSET_COST = 4, 4, 8, 16
 
 
 def _run(kernel: Callable, rows: int, cost: int, *arguments: Any) -> list[Any]:
@@ -45,25 +47,21 @@ def smallest(keys: Tensor, count: int) -> Tensor:
 def first_kept(neighbours: Tensor, kept: Tensor) -> Tensor:
     places, out = np.full(len(neighbours), -1, np.int32), neighbours.new_empty(len(neighbours))
     places[kept.numpy()] = np.arange(len(kept))
-    _run(
-        sampling.first_kept,
-        len(out),
-        4 * neighbours.shape[1],
-        neighbours,
-        torch.from_numpy(places),
-        out,
-    )
+    cost = _LOOKUP_COST * neighbours.shape[1]
+    _run(sampling.first_kept, len(out), cost, neighbours, places, out)
     return out
 
 
 def neighbour_offsets(xyz: Tensor, neighbours: Tensor) -> Tensor:
     out = xyz.new_empty(*neighbours.shape, 4)
-    _run(geometry.offsets_forward, len(xyz), 16 * neighbours.shape[1], xyz, neighbours, out)
+    cost = _OFFSET_COST * neighbours.shape[1]
+    _run(geometry.offsets_forward, len(xyz), cost, xyz, neighbours, out)
     return out
 
 
 def offset_products(xyz: Tensor, offsets: Tensor) -> Tensor:
-    return _added(_run(geometry.products_forward, len(xyz), 16 * offsets.shape[1], xyz, offsets))
+    cost = _OFFSET_COST * offsets.shape[1]
+    return _added(_run(geometry.products_forward, len(xyz), cost, xyz, offsets))
 
 
 class _EncodedMoments(Function):
@@ -72,16 +70,16 @@ class _EncodedMoments(Function):
         _, offsets, weight, _ = inputs
         sums, cost = _pooled(weight, offsets)
         weighted = torch.empty_like(sums)
-        _run(geometry.moments_forward, len(sums), 4 * cost, *inputs, sums, weighted)
+        ctx.size = len(sums), _ENCODING_COST * cost
+        _run(geometry.moments_forward, *ctx.size, *inputs, sums, weighted)
         ctx.save_for_backward(*inputs)
-        ctx.size = len(sums), 4 * cost
         return sums, weighted
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         grad = _added(_run(geometry.moments_backward, *ctx.size, *ctx.saved_tensors, *grads))
-        return None, None, grad[:8], grad[8]
+        return None, None, grad[:-1], grad[-1]
 
 
 class _NeighbourSum(Function):
@@ -133,10 +131,8 @@ class _GatheredMoments(Function):
     @once_differentiable
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, Tensor]:
         neighbours, rows, along, direction = ctx.saved_tensors
-        scattered, out = (
-            _scatter(torch.cat(grads, 1), neighbours, len(rows)),
-            torch.empty_like(rows),
-        )
+        scattered = _scatter(torch.cat(grads, 1), neighbours, len(rows))
+        out = torch.empty_like(rows)
         shares = _run(pooling.moments_backward, *rows.shape, rows, along, direction, scattered, out)
         return out, None, _added(shares)
 
@@ -155,7 +151,8 @@ class _SoftmaxPool(Function):
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         grads = [torch.empty_like(tensor) for tensor in ctx.saved_tensors[:2]]
-        _run(pooling.softmax_backward, *ctx.size, grad, *ctx.saved_tensors, *grads)
+        saved = tuple(tensor.detach().numpy() for tensor in ctx.saved_tensors)
+        _run(pooling.softmax_backward, *ctx.size, grad, saved, *grads)
         return *grads, None
 
 
@@ -163,7 +160,8 @@ class _Gate(Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, logits: Tensor, residual: Tensor) -> Tensor:
         out = torch.empty_like(values)
-        _run(pooling.gate_forward, len(out), 8 * out.shape[1], values, logits, residual, out)
+        ctx.size = len(out), _SOFTMAX_COST * out.shape[1]
+        _run(pooling.gate_forward, *ctx.size, values, logits, residual, out)
         ctx.save_for_backward(values, logits)
         return out
 
@@ -171,7 +169,7 @@ class _Gate(Function):
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
         grads = [torch.empty_like(tensor) for tensor in ctx.saved_tensors]
-        _run(pooling.gate_backward, len(grad), 8 * grad.shape[1], grad, *ctx.saved_tensors, *grads)
+        _run(pooling.gate_backward, *ctx.size, grad, *ctx.saved_tensors, *grads)
         return *grads, grad
 
 

@@ -1,4 +1,7 @@
-"""Kernels of `cfsa_seg.ops.geometry`. Lanes are channels."""
+"""Kernels of `cfsa_seg.ops.geometry`. Lanes are channels.
+
+As in g = [offset, p_i, 1], rows 0-3 of a weight are for the offset, 4-6 for p_i and 7 for the 1.
+"""
 
 from typing import Any
 
@@ -24,9 +27,11 @@ def offsets_forward(first: int, last: int, xyz: Array, neighbours: Array, out: A
 
 @kernel
 def products_forward(first: int, last: int, xyz: Array, offsets: Array) -> Array:
+    """(8, 8): these points' sum of g gᵀ. Only the offset's part of g varies over the neighbours."""
     count = offsets.shape[1]
     products, row = np.zeros((8, 8)), np.ones(8)
     for i in range(first, last):
+        # a to d are the sums of x, y, z and r, and ab is that of x * y.
         a = b = c = d = aa = ab = ac = ad = bb = bc = bd = cc = cd = dd = np.float64(0)
         for j in range(np.uint64(count)):
             x, y = np.float64(offsets[i, j, 0]), np.float64(offsets[i, j, 1])

@@ -165,17 +165,10 @@ def softmax_forward(
 
 @kernel
 def softmax_backward(
-    first: int,
-    last: int,
-    grad: Array,
-    rows: Array,
-    scores: Array,
-    neighbours: Array,
-    pooled: Array,
-    norms: Array,
-    grad_rows: Array,
-    grad_scores: Array,
+    first: int, last: int, grad: Array, saved: tuple, grad_rows: Array, grad_scores: Array
 ) -> None:
+    """`saved` holds the arrays of `softmax_forward`."""
+    rows, scores, neighbours, pooled, norms = saved
     width, count = rows.shape[1], neighbours.shape[1]
     grad_rows[first:last] = 0
     grad_scores[first:last] = 0

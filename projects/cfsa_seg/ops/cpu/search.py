@@ -7,14 +7,19 @@ import torch
 
 from ...extras import require
 from .cell_trees import CellTrees, Grid, bounds, build_trees, join_roots
-from .select import select_neighbours
+from .scan import Found
+from .select import ADJACENT, OWN_CELL, Queries, Surroundings, select_neighbours
 from .threads import run_each, spans
 
 # The grid has at most one cell for this many points, however far apart they lie. That also keeps
 # its volume below 2^31, past which spconv silently joins distant cells.
 _POINTS_PER_CELL = 96
+_POINTS_PER_NEIGHBOUR = 4  # For a large k, cells grow so that one pass still proves most queries.
 _ONE_CELL_POINTS = 4096  # Up to here one tree is quicker than a rulebook.
-_COARSENING = 4
+_COARSENING = 4  # Each pass's cells are this many times as wide as the last one's.
+_REACH = 0.999  # Of a cell's edge, with a margin for points that rounding put in the next cell.
+_MIN_EXTENT = 1e-30  # A smaller cloud is as good as one point.
+_EDGE_STEP, _EDGE_STEPS = 1.1, 150  # The edges tried go down to a millionth of the cloud's extent.
 _MAX_COORDINATE = 1e18  # Squared distances must fit float32.
 
 
@@ -28,19 +33,20 @@ def search(support: np.ndarray, query: np.ndarray, k: int) -> tuple[np.ndarray, 
     cells = np.stack(np.unravel_index(occupied, tuple(shape)), 1)
     leaves = _leaves(asked, occupied)
 
-    indices = np.empty((len(query), k), np.int64)
-    distances = np.empty((len(query), k), query.dtype)
+    found = Found(np.empty((len(query), k), np.int64), np.empty((len(query), k), query.dtype))
     proved = np.zeros(len(query), np.bool_)
-    free_node = 2 * len(support)
+    free_node = 2 * len(support)  # The cells' own trees lie below this.
     while True:
-        reach = 0.999 * edge if shape.max() > 2 else np.inf
-        adjacent_roots = np.append(roots, -1)[adjacent_cells(cells, shape)]
-        run_each(
-            select_neighbours, spans(len(leaves), 16, 8), leaves, asked.xyz, asked.order,
-            adjacent_roots, reach, *trees[:4], proved, indices, distances,
-        )  # fmt: skip
+        all_adjacent = shape.max() <= 2
+        around = Surroundings(
+            roots=np.append(roots, -1)[adjacent_cells(cells, shape)],
+            reach=np.inf if all_adjacent else _REACH * edge,
+        )
+        queries = Queries(asked.xyz, asked.order, leaves, proved)
+        jobs = spans(len(leaves), grain=16, per_thread=8)  # Many, as leaves differ in cost.
+        run_each(select_neighbours, jobs, queries, around, trees, found)
         if proved.all():
-            return indices, distances
+            return found
         shape, edge = -(-shape // _COARSENING), edge * _COARSENING
         keys = np.ravel_multi_index(tuple(cells.T // _COARSENING), tuple(shape))
         occupied, parents = np.unique(keys, return_inverse=True)
@@ -53,8 +59,8 @@ def search(support: np.ndarray, query: np.ndarray, k: int) -> tuple[np.ndarray, 
 
 def adjacent_cells(cells: np.ndarray, shape: np.ndarray) -> np.ndarray:
     """(M, 27) the rows of the cells around each of (M, 3) distinct cells; -1 where none is."""
-    table = np.full((len(cells), 27), -1)
-    table[:, 13] = np.arange(len(cells))
+    table = np.full((len(cells), ADJACENT), -1)
+    table[:, OWN_CELL] = np.arange(len(cells))
     if len(cells) == 1:
         return table
     if 'spconv' not in sys.modules:  # Imported late: small inputs never need it.
@@ -82,10 +88,11 @@ def _fit_grid(support: np.ndarray, query: np.ndarray, k: int) -> Grid:
     origin = corners.min(0)
     extent = corners.max(0) - origin
     longest = extent.max()
-    if len(support) <= _ONE_CELL_POINTS or longest < 1e-30:
+    if len(support) <= _ONE_CELL_POINTS or longest < _MIN_EXTENT:
         return Grid(origin, 2 * longest + 1, np.ones(3, np.int64))
-    budget = max(len(support) // max(_POINTS_PER_CELL, 4 * k), 1)
-    edges = longest * 1.1 ** -np.arange(-1, 150)
+    points_per_cell = max(_POINTS_PER_CELL, _POINTS_PER_NEIGHBOUR * k)
+    budget = max(len(support) // points_per_cell, 1)
+    edges = longest * _EDGE_STEP ** -np.arange(-1, _EDGE_STEPS)
     shapes = (extent // edges[:, None]) + 1
     finest = np.flatnonzero(shapes.prod(1) <= budget)[-1]
     return Grid(origin, edges[finest], shapes[finest].astype(np.int64))

@@ -5,6 +5,7 @@ outright, and LLVM lowers them to AVX-512, AVX2 or NEON. Arithmetic and comparis
 between vectors, and between a vector and a scalar. Offsets count elements of a C-contiguous array.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +19,8 @@ from numba.extending import models, overload, register_jitable, register_model
 intrinsic: Any = extending.intrinsic  # Its stubs count the typing context as an argument.
 
 LANES = 16
+_CACHE_LINE = 64  # Bytes.
+_ALIGNMENT = 4  # Bytes. A vector may start at any element.
 _I32 = ir.IntType(32)
 _MASK = ir.VectorType(ir.IntType(1), LANES)
 
@@ -80,7 +83,7 @@ def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
         mask = _first_lanes(context, builder, args[2], signature.args[2])
         zeros = context.get_value_type(vector)(None)
         name = f'llvm.masked.load.{_suffix(vector)}.p0'
-        return _call(builder, name, zeros.type, address, _I32(4), mask, zeros)
+        return _call(builder, name, zeros.type, address, _I32(_ALIGNMENT), mask, zeros)
 
     return vector(array, offset, count), emit
 
@@ -106,7 +109,7 @@ def store(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
         address = _address(context, builder, signature.args, args)
         mask = _first_lanes(context, builder, args[2], signature.args[2])
         name = f'llvm.masked.store.{_suffix(vector)}.p0'
-        _call(builder, name, ir.VoidType(), args[3], address, _I32(4), mask)
+        _call(builder, name, ir.VoidType(), args[3], address, _I32(_ALIGNMENT), mask)
 
     return types.void(array, offset, count, vector), emit
 
@@ -120,7 +123,7 @@ def store_selected(_: Any, array: Any, offset: Any, mask: Any, vector: Any) -> A
         if vector.dtype.bitwidth == 32 and '+avx512f' in context.codegen().magic_tuple()[2]:
             name = f'llvm.x86.avx512.mask.compress.{_suffix(vector)}'
             packed = _call(builder, name, lanes.type, lanes, lanes.type(None), args[2])
-            builder.store(packed, address, align=4)
+            builder.store(packed, address, align=_ALIGNMENT)
             return
         # LLVM's portable form branches on each lane. This one writes them all and skips ahead.
         cursor = builder.bitcast(address, lanes.type.element.as_pointer())
@@ -263,12 +266,13 @@ def exp(_: Any, vector: Any) -> Any:
         # e^x = 2^n e^r with |r| <= ln(2) / 2. The floor keeps denormals, which are slow, away.
         floor = kind([-60.0] * LANES)
         x = builder.select(builder.fcmp_ordered('<', x, floor), floor, x)
-        scaled = builder.fmul(x, kind([1.4426950408889634] * LANES))
+        scaled = builder.fmul(x, kind([math.log2(math.e)] * LANES))
         n = _call(builder, f'llvm.rint.{_suffix(vector)}', kind, scaled)
-        r = fma(n, kind([-0.6931471805599453] * LANES), x)
-        series = kind([1 / 720] * LANES)
+        r = fma(n, kind([-math.log(2)] * LANES), x)
+        series = kind([1 / 720] * LANES)  # Taylor's, by Horner's rule.
         for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
             series = fma(series, r, kind([coefficient] * LANES))
+        # 2^n, bit by bit: a float32 keeps its exponent plus 127 above 23 bits of fraction.
         integers = ir.VectorType(_I32, LANES)
         exponent = builder.add(builder.fptosi(n, integers), integers([127] * LANES))
         return builder.fmul(
@@ -287,4 +291,4 @@ def add_to(array: np.ndarray, offset: int, count: int, vector: Any) -> None:
 def aligned(size: int, like: np.ndarray) -> np.ndarray:
     """Scratch space that starts on a cache line, so that no vector straddles two."""
     spare = np.empty(size + LANES, like.dtype)
-    return spare[-np.int64(spare.ctypes.data) % 64 // spare.itemsize :]
+    return spare[-np.int64(spare.ctypes.data) % _CACHE_LINE // spare.itemsize :]

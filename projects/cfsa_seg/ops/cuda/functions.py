@@ -47,10 +47,10 @@ class _EncodedMoments(Function):
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         _, offsets, weight, _ = inputs = ctx.saved_tensors
         width = weight.shape[1]
-        shares = weight.new_empty(9, block_count(len(offsets), width), width)
+        shares = weight.new_empty(len(weight) + 1, block_count(len(offsets), width), width)
         _over_lists(moments.encoded_backward, offsets, width, *inputs, *grads, shares)
         grad = shares.sum(1)
-        return None, None, grad[:8], grad[8]
+        return None, None, grad[:-1], grad[-1]
 
 
 class _GatheredMoments(Function):
