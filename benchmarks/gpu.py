@@ -1,6 +1,7 @@
 """Time RandLA-Net and CFSA with HFF on one device, search included. See docs/gpu.md."""
 
 import argparse
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -76,6 +77,7 @@ def main() -> None:
         parser.error('--points, --batches and --rounds must be at least 1')
 
     names = [BASELINE, DEFINITIONS]
+    os.environ['CFSA_SEG_TRITON'] = '1'
     if on_gpu and uses_triton(torch.empty(0, device=options.device)):
         names.append(TRITON)
     else:

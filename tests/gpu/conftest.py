@@ -20,7 +20,7 @@ def device():
 def launches(monkeypatch, device):
     """Turn the Triton path on for `device`, and list the names of the kernels that it runs."""
     triton = pytest.importorskip('triton')
-    monkeypatch.delenv('CFSA_SEG_TRITON', raising=False)
+    monkeypatch.setenv('CFSA_SEG_TRITON', '1')
     monkeypatch.setattr(dispatch, '_TRITON_DEVICE', device.type)
     if device.type == 'cpu':
         monkeypatch.setattr(dispatch, 'triton_runs_on', lambda device: True)

@@ -84,6 +84,7 @@ def launch_every_kernel(count, k, width, dtype):
 
 
 if __name__ == '__main__':
+    os.environ['CFSA_SEG_TRITON'] = '1'
     dispatch._TRITON_DEVICE, dispatch.triton_runs_on = 'cpu', lambda device: True
     binaries = compile_instead_of_running(int(sys.argv[1]))
     launch_every_kernel(100, 16, 32, torch.float32)

@@ -24,7 +24,7 @@ def pretend(monkeypatch):
         monkeypatch.setitem(sys.modules, 'triton', triton)
         return dispatch.uses_triton(torch.ones(1))
 
-    monkeypatch.delenv('CFSA_SEG_TRITON', raising=False)
+    monkeypatch.setenv('CFSA_SEG_TRITON', '1')
     monkeypatch.setattr(dispatch, '_TRITON_DEVICE', 'cpu')
     monkeypatch.setattr(torch.cuda, 'device', contextlib.nullcontext)
     dispatch.triton_runs_on.cache_clear()
@@ -56,8 +56,9 @@ def test_a_triton_that_cannot_start_leaves_the_plain_path(pretend):
         assert not pretend('3.7.1', no_compiler)
 
 
-@pytest.mark.parametrize(('setting', 'expected'), [(None, True), ('1', True), ('0', False)])
-def test_the_variable_turns_triton_off(launches, device, monkeypatch, setting, expected):
+@pytest.mark.parametrize(('setting', 'expected'), [(None, False), ('1', True), ('0', False)])
+def test_the_variable_turns_triton_on(launches, device, monkeypatch, setting, expected):
+    monkeypatch.delenv('CFSA_SEG_TRITON')
     if setting:
         monkeypatch.setenv('CFSA_SEG_TRITON', setting)
     assert dispatch.uses_triton(torch.ones(1, device=device)) == expected

@@ -40,10 +40,10 @@ def kernels_enabled() -> bool:
 
 
 def uses_triton(tensor: Tensor) -> bool:
-    """Whether work on `tensor` goes to the Triton kernels. CFSA_SEG_TRITON=0 turns them off."""
+    """Whether work on `tensor` goes to the Triton kernels. CFSA_SEG_TRITON=1 turns them on."""
     return (
         tensor.device.type == _TRITON_DEVICE
-        and os.environ.get('CFSA_SEG_TRITON') != '0'
+        and os.environ.get('CFSA_SEG_TRITON') == '1'
         and kernels_enabled()
         and not torch.are_deterministic_algorithms_enabled()  # Gradients are added atomically.
         and triton_runs_on(tensor.device)
