@@ -17,8 +17,8 @@ import torch
 
 inlined = numba.njit(inline='always', error_model='numpy')
 # For a kernel's helper that allocates nothing. numba would otherwise count references to every
-# array in its tuples on each call, which made the search up to half as slow again.
-borrowing = numba.njit(_nrt=False, error_model='numpy')
+# array in its tuples on each call, which slows the search markedly.
+borrowing = numba.njit(_nrt=False, error_model='numpy')  # type: ignore[call-overload]
 
 # What OpenMP runs on each thread: a C function of one pointer, which here is to a Python object.
 _Task = ctypes.CFUNCTYPE(None, ctypes.py_object)

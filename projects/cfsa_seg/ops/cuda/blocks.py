@@ -1,7 +1,7 @@
 """How a kernel's work is cut up: each program takes a block of whole rows of a 2-D tensor.
 
-A kernel takes its tensors by position and its sizes by name. Sizes in capitals are compiled in, so
-none of them may depend on the number of points.
+A kernel takes its sizes by name. Those in capitals are compiled in, so none of them may depend on
+the number of points.
 """
 
 from typing import Any, TypeAlias
