@@ -6,7 +6,8 @@ from cfsa_seg import asprs
 from cfsa_seg.synthetic import CORRIDOR_NAMES, corridor
 from cfsa_seg.synthetic.geometry import box, place
 from cfsa_seg.synthetic.scanner import scan
-from cfsa_seg.synthetic.scene import Scene
+from cfsa_seg.synthetic.site import Site
+from cfsa_seg.synthetic.terrain import RandomTerrain
 
 
 def test_a_seed_fixes_the_scene():
@@ -51,13 +52,14 @@ def test_wires_hang_above_the_ground():
 
 
 def test_roofs_hide_the_ground_and_plants_are_coded_by_height():
-    scene = Scene(np.random.default_rng(0), np.array([60.0, 30.0]), 20)
-    house, bush = scene.terrain.on_ground(np.array([[15, 15], [45, 15]]))
-    scene.add_faces(place(box(8, 8, -10, 6), house, 0), asprs.BUILDING)
-    scene.add_foliage(bush[None], 4, 3, 0.4)
-    xyz, codes, _, _ = scan(scene)
+    rng = np.random.default_rng(0)
+    site = Site(rng, RandomTerrain(rng, np.array([60.0, 30.0])), 20)
+    house, bush = site.terrain.on_ground(np.array([[15, 15], [45, 15]]))
+    site.add_faces(place(box(8, 8, -10, 6), house, 0), asprs.BUILDING)
+    site.add_foliage(bush[None], 4, 3, 0.4)
+    xyz, codes, _, _ = scan(site)
     assert set(codes[(np.abs(xyz - house)[:, :2] < 7).all(axis=1)]) == {asprs.BUILDING}
-    height = xyz[:, 2] - scene.terrain.elevation(xyz)
+    height = xyz[:, 2] - site.terrain.elevation(xyz)
     for code, low, high in [(3, 0, 0.5), (4, 0.5, 1.5), (5, 1.5, 6)]:
         least, most = np.quantile(height[codes == code], (0.1, 0.9))
         assert low - 0.05 < least < most < high + 0.05

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from cfsa_seg import asprs
-from cfsa_seg.io import Cloud
-
+from .. import asprs
+from ..io import Cloud
 from .geometry import log_uniform
 from .lines import add_power_lines
 from .scanner import scan
-from .scene import Scene
+from .site import Site
+from .terrain import RandomTerrain
 from .town import add_buildings, add_clutter
 from .vegetation import add_vegetation
 
@@ -45,20 +45,20 @@ def corridor(
         lines = int(rng.choice(4, p=[0.06, 0.62, 0.26, 0.06]))
     landscape = landscape or rng.choice(LANDSCAPES, p=[0.3, 0.28, 0.24, 0.18])
 
-    scene = Scene(rng, np.array(size, dtype=float), density)
-    add_power_lines(scene, lines)
+    site = Site(rng, RandomTerrain(rng, np.array(size, dtype=float)), density)
+    add_power_lines(site, lines)
     buildings, busy, forest_cover = {
         'fields': (log_uniform(rng, 0.05, 1), 0.08, rng.choice([0, 0, 0.1])),
         'forest': (log_uniform(rng, 0.05, 2), 0.04, rng.uniform(0.35, 1)),
         'village': (rng.uniform(5, 25), 0.5, rng.uniform(0, 0.35)),
         'town': (rng.uniform(30, 90), 1.3, rng.choice([0, 0.1])),
     }[landscape]
-    add_buildings(scene, buildings)
-    add_clutter(scene, busy)
-    add_vegetation(scene, forest_cover)
+    add_buildings(site, buildings)
+    add_clutter(site, busy)
+    add_vegetation(site, forest_cover)
 
-    xyz, codes, number, total = scan(scene)
-    strays = _stray_points(scene)
+    xyz, codes, number, total = scan(site)
+    strays = _stray_points(site)
     single = np.ones(len(strays))
     fields = {'return_number': number, 'number_of_returns': total}
     return Cloud(
@@ -68,14 +68,14 @@ def corridor(
     )
 
 
-def _stray_points(scene: Scene) -> np.ndarray:
+def _stray_points(site: Site) -> np.ndarray:
     """Birds, haze and echoes from below the ground, alone or in small groups."""
-    rng = scene.rng
-    centres = scene.terrain.on_ground(scene.scatter(rng.choice([0, 3, 15])))
+    rng = site.rng
+    centres = site.terrain.on_ground(site.scatter(rng.choice([0, 3, 15])))
     count = len(centres)
     above = 5 + rng.exponential(60, count)
     centres[:, 2] += np.where(rng.random(count) < 0.6, above, -1 - rng.exponential(6, count))
     points = np.repeat(centres, rng.choice([1, 2, 8], count, p=[0.8, 0.15, 0.05]), axis=0)
     points += rng.normal(0, 0.4, points.shape)
-    points[:, :2] = points[:, :2].clip(0, scene.size)
+    points[:, :2] = points[:, :2].clip(0, site.size)
     return points

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cfsa_seg.files import atomic_path
-from cfsa_seg.io import Cloud
-
+from ..files import atomic_path
+from ..io import Cloud
 from .geometry import box, place
 
 _TYPICAL_COLOURS = {

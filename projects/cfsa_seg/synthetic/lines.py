@@ -8,11 +8,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from cfsa_seg import asprs
-
+from .. import asprs
 from .geometry import SQUARE, UP, box, direction, hanging, log_uniform, place, polyline
-from .scene import Scene
-from .towers import random_design
+from .site import Site
+from .towers import Design, random_design
 
 # Offsets (across, up) of the conductors of a phase, in units of their spacing.
 _BUNDLES = (
@@ -33,39 +32,49 @@ class _Tower:
 
 
 class PowerLine:
-    """A random line with a tower at `xy`. It goes on beyond the scene in both directions."""
+    """A random line with a tower at `xy`. It goes on beyond the site in both directions.
 
-    def __init__(self, scene: Scene, xy: np.ndarray, heading: float) -> None:
-        self.scene = scene
-        self.rng = rng = scene.rng
-        self.design = design = random_design(rng)
+    The `design` of its towers and the usual `span` between them are drawn unless given.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        xy: np.ndarray,
+        heading: float,
+        design: Design | None = None,
+        span: float | None = None,
+    ) -> None:
+        self.site = site
+        self.rng = rng = site.rng
+        self.design = design = design or random_design(rng)
         self.clearance = min(z for _, z in design.phases) - max(design.insulator, 0)
         self.half_width = max(abs(y) for y, _ in design.phases)
         bundle = 0 if design.is_pole else rng.choice(5, p=[0.36, 0.36, 0.05, 0.08, 0.15])
         self.bundle = np.array(_BUNDLES[bundle]) * rng.uniform(0.35, 0.5)
         self.v_spread = rng.uniform(0.6, 1) if rng.random() < 0.35 else 0.0
         # Sparse surveys are flown higher, with a wider footprint; dense ones with a narrower one.
-        footprint = (15 / scene.density) ** 0.3
+        footprint = (15 / site.density) ** 0.3
         self.wire_width = footprint * rng.triangular(0.02, 0.15, 0.28) * (1 - design.is_pole / 2)
         self.bar_width = footprint * log_uniform(rng, 0.07, 0.3)
-        self.towers = self._route(xy, heading)
+        span = span or self.clearance * rng.uniform(4, 9 if design.is_pole else 17)
+        self.towers = self._route(xy, heading, span)
 
     def build(self) -> None:
-        """Add the line to its scene."""
+        """Add the line to its site."""
         for tower in self.towers:
             self._build_tower(tower)
             self._build_insulators(tower)
         for first, second in pairwise(self.towers):
             self._build_span(first, second)
 
-    def _route(self, xy: np.ndarray, heading: float) -> list[_Tower]:
-        rng, scene = self.rng, self.scene
-        span = self.clearance * (rng.uniform(4, 9) if self.design.is_pole else rng.uniform(4, 17))
+    def _route(self, xy: np.ndarray, heading: float, span: float) -> list[_Tower]:
+        rng, site = self.rng, self.site
         turn = rng.uniform(-0.45, 0.45) if rng.random() < 0.3 else 0.0
 
         def tower(at: np.ndarray, facing: float, bends: bool = False) -> _Tower:
             in_tension = not self.design.is_pole and (bends or rng.random() < 0.15)
-            return _Tower(scene.terrain.on_ground(at), facing, in_tension, rng.uniform(-0.1, 0.2))
+            return _Tower(site.terrain.on_ground(at), facing, in_tension, rng.uniform(-0.1, 0.2))
 
         towers = [tower(xy, heading, turn != 0)]
         for side in (1, -1):
@@ -73,7 +82,7 @@ class PowerLine:
             while True:
                 at = at + side * direction(facing) * span * rng.uniform(0.8, 1.2)
                 towers.insert(len(towers) if side > 0 else 0, tower(at, facing))
-                if not scene.contains(at):
+                if not site.contains(at):
                     break
         return towers
 
@@ -82,20 +91,20 @@ class PowerLine:
         return place(local + lift, tower.origin, tower.heading)
 
     def _build_tower(self, tower: _Tower) -> None:
-        scene, design = self.scene, self.design
+        site, design = self.site, self.design
         width = self.bar_width * log_uniform(self.rng, 0.75, 1.3)
-        scene.add_bars(self._placed(np.concatenate(design.bars), tower), width, asprs.TOWER)
+        site.add_bars(self._placed(np.concatenate(design.bars), tower), width, asprs.TOWER)
         for faces in design.faces:
-            scene.add_faces(self._placed(faces, tower), asprs.TOWER)
+            site.add_faces(self._placed(faces, tower), asprs.TOWER)
         if design.half_base > 1.5 and self.rng.random() < 0.4:
             half, height = self.rng.uniform(0.4, 1.5), self.rng.uniform(0.2, 0.8)
             for foot in self._placed(SQUARE * design.half_base, tower):
-                origin = scene.terrain.on_ground(foot[:2])
-                scene.add_faces(
+                origin = site.terrain.on_ground(foot[:2])
+                site.add_faces(
                     place(box(half, half, -2, height), origin, tower.heading), asprs.OTHER
                 )
         # Scrub may grow between the legs, but no house or tall tree.
-        scene.occupy(tower.origin, 1.3 * design.half_base, headroom=3.5)
+        site.occupy(tower.origin, 1.3 * design.half_base, headroom=3.5)
 
     def _clamps(self, tower: _Tower, towards: _Tower) -> np.ndarray:
         """Where the phases leave a tower's insulators for the next tower."""
@@ -123,10 +132,10 @@ class PowerLine:
         if tower.in_tension and len(clamps) == 2:
             sag = length * self.rng.uniform(0.5, 1)
             bars += [hanging(start, end, sag, 8) for start, end in zip(*clamps)]
-        self.scene.add_bars(np.concatenate(bars), self.bar_width * 1.5, asprs.TOWER)
+        self.site.add_bars(np.concatenate(bars), self.bar_width * 1.5, asprs.TOWER)
 
     def _build_span(self, first: _Tower, second: _Tower) -> None:
-        rng, scene = self.rng, self.scene
+        rng, site = self.rng, self.site
         length = float(np.linalg.norm(second.origin - first.origin))
         sag = min(length * rng.uniform(0.012, 0.04), 0.6 * self.clearance)
         # In real surveys, a span may return only a fifth of the pulses that the next one does.
@@ -140,44 +149,44 @@ class PowerLine:
         for start, end in shields:
             self._build_wire(start, end, sag * 0.8, np.zeros((1, 3)), width * rng.uniform(0.2, 0.8))
         if self.design.is_pole and rng.random() < 0.2:  # A stay.
-            anchor = scene.terrain.on_ground(first.origin[:2] + across[:2] * rng.uniform(3, 6))
+            anchor = site.terrain.on_ground(first.origin[:2] + across[:2] * rng.uniform(3, 6))
             stay = polyline([anchor, first.origin + self.clearance * 0.9 * UP])
-            scene.add_bars(stay, width, asprs.TOWER)
+            site.add_bars(stay, width, asprs.TOWER)
 
     def _build_wire(
         self, start: np.ndarray, end: np.ndarray, sag: float, offsets: np.ndarray, width: float
     ) -> None:
-        scene = self.scene
+        site = self.site
         segments = hanging(start, end, sag, int(np.linalg.norm(end - start) / 1.5) + 2)
-        segments = segments[scene.contains(segments[:, 0], margin=2)]
-        heights = segments[:, 0, 2] - scene.terrain.elevation(segments[:, 0])
-        scene.limit_headroom(segments[:, 0], np.maximum(heights, 0))
+        segments = segments[site.contains(segments[:, 0], margin=2)]
+        heights = segments[:, 0, 2] - site.terrain.elevation(segments[:, 0])
+        site.limit_headroom(segments[:, 0], np.maximum(heights, 0))
         # No line is built to graze a ridge.
         widths = np.where(heights > 2.5, width, 0)
         for _ in range(self.rng.poisson(0.3)):  # Drop-outs.
             gap = self.rng.integers(len(segments) + 1)
             widths[gap : gap + self.rng.integers(2, 12)] = 0
         for offset in offsets:
-            scene.add_bars(segments + offset, widths, asprs.WIRE)
+            site.add_bars(segments + offset, widths, asprs.WIRE)
 
 
-def add_power_lines(scene: Scene, count: int) -> None:
+def add_power_lines(site: Site, count: int) -> None:
     """Add lines that run roughly along x, or cross the first one."""
-    rng = scene.rng
-    first_xy = scene.size * rng.uniform(0.3, 0.7, 2)
-    first_heading = rng.normal(0, 0.2) * min(1, scene.size[1] / scene.size[0])
+    rng = site.rng
+    first_xy = site.size * rng.uniform(0.3, 0.7, 2)
+    first_heading = rng.normal(0, 0.2) * min(1, site.size[1] / site.size[0])
     edges = {}  # How far the lines so far reach to each side of the first.
     for index in range(count):
         if index == 0:
-            line = PowerLine(scene, first_xy, first_heading)
+            line = PowerLine(site, first_xy, first_heading)
             edges = dict.fromkeys((-1, 1), line.half_width)
         else:
             side = (-1) ** index
             offset = edges[side] + rng.uniform(14, 30)
             shift = place(
-                (rng.uniform(-0.3, 0.3) * scene.size[0], side * offset, 0), 0, first_heading
+                (rng.uniform(-0.3, 0.3) * site.size[0], side * offset, 0), 0, first_heading
             )
             heading = first_heading + (rng.uniform(0.4, 2.7) if rng.random() < 0.25 else 0)
-            line = PowerLine(scene, first_xy + shift[:2], heading)
+            line = PowerLine(site, first_xy + shift[:2], heading)
             edges[side] = offset + line.half_width
         line.build()

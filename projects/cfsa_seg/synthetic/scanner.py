@@ -3,32 +3,34 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cfsa_seg import asprs
-
+from .. import asprs
 from .geometry import direction, enumerate_repeats, log_uniform, unit_vectors
-from .scene import Scene
+from .site import Site
 
 _MAX_RETURNS = 7
 # Columns of a table of hits.
 _XYZ, _PULSE, _CODE, _OPACITY = slice(0, 3), slice(3, 5), 5, 6
 
 
-def scan(scene: Scene) -> tuple[np.ndarray, ...]:
-    """Fly over a scene. Returns xyz, codes, return numbers and numbers of returns."""
-    rng = scene.rng
-    strips = int(rng.integers(1, 3 + np.log10(max(scene.density, 1)) * 1.3))
+def scan(site: Site, ground: bool = True) -> tuple[np.ndarray, ...]:
+    """Fly over a site. Returns xyz, codes, return numbers and numbers of returns.
+
+    Without `ground`, only the points of the things on the site are made, which is much faster.
+    """
+    rng = site.rng
+    strips = int(rng.integers(1, 3 + np.log10(max(site.density, 1)) * 1.3))
     dead_zone = log_uniform(rng, 0.3, 1.5)
     noise = log_uniform(rng, 0.008, 0.05)
     heading = rng.uniform(0, 2 * np.pi)
     returns = []
     for index in range(strips):
-        strip = _Strip(scene, scene.density / strips, heading + rng.normal(0, 0.2))
-        xyz, *columns = strip.returns(dead_zone)
-        # Strips never register perfectly, and one may end within the scene.
+        strip = _Strip(site, site.density / strips, heading + rng.normal(0, 0.2))
+        xyz, *columns = strip.returns(dead_zone, ground)
+        # Strips never register perfectly, and one may end within the site.
         xyz = xyz + rng.normal(0, noise, xyz.shape) + rng.normal(0, noise * 0.7, 3)
-        kept = scene.contains(xyz)
+        kept = site.contains(xyz)
         if index and rng.random() < 0.2:
-            kept &= (xyz[:, :2] - rng.random(2) * scene.size) @ direction(heading) > 0
+            kept &= (xyz[:, :2] - rng.random(2) * site.size) @ direction(heading) > 0
         returns.append([column[kept] for column in (xyz, *columns)])
     return _joined(returns)
 
@@ -47,8 +49,8 @@ def _hits(xyz: np.ndarray, lattice: np.ndarray, code: ArrayLike, opacity: ArrayL
 class _Strip:
     """One pass of the aircraft. Each pulse lands near an integer point of the lattice."""
 
-    def __init__(self, scene: Scene, density: float, heading: float) -> None:
-        self.scene, self.rng, self.density = scene, scene.rng, density
+    def __init__(self, site: Site, density: float, heading: float) -> None:
+        self.site, self.rng, self.density = site, site.rng, density
         self.lean = np.tan(self.rng.uniform(0.04, 0.45)) * direction(self.rng.uniform(0, 2 * np.pi))
         stretch = log_uniform(self.rng, 1, 1.7)
         along, across = direction(heading), direction(heading + np.pi / 2)
@@ -57,9 +59,13 @@ class _Strip:
         self.to_lattice = np.linalg.inv(self.to_ground)
         self.wobble = self.rng.uniform(0.05, 0.49) * self.rng.uniform(-1, 1, (127, 127, 2))
 
-    def returns(self, dead_zone: float) -> tuple[np.ndarray, ...]:
+    def returns(self, dead_zone: float, ground: bool) -> tuple[np.ndarray, ...]:
         """Follow each pulse down through its hits until one stops it."""
-        hits = np.concatenate([self._ground(), self._faces(), self._bars(), self._foliage()])
+        if ground:
+            hits = np.concatenate([self._ground(), self._faces(), self._bars(), self._foliage()])
+        else:
+            things = np.concatenate([self._faces(), self._bars(), self._foliage()])
+            hits = np.concatenate([self._ground_under(things), things])
         height = self._height(hits[:, _XYZ])
         pulse = hits[:, _PULSE].astype(np.int64) @ (1 << 24, 1)
         order = np.flatnonzero(height > -1e-6)
@@ -78,12 +84,12 @@ class _Strip:
         xyz, codes = hits[order, _XYZ], hits[order, _CODE].astype(np.int64)
         plant = codes == asprs.HIGH_VEGETATION
         codes[plant] = asprs.LOW_VEGETATION + np.digitize(height[order][plant], (0.5, 1.5))
-        lost = (codes == asprs.GROUND) & self.scene.terrain.is_pond(xyz)
+        lost = (codes == asprs.GROUND) & (self.site.terrain.is_pond(xyz) | (not ground))
         kept = ~lost & (number <= _MAX_RETURNS)
         return xyz[kept], codes[kept], number[kept], np.minimum(total[kept], _MAX_RETURNS)
 
     def _height(self, xyz: np.ndarray) -> np.ndarray:
-        return xyz[..., 2] - self.scene.terrain.elevation(xyz)
+        return xyz[..., 2] - self.site.terrain.elevation(xyz)
 
     def _project(self, xyz: np.ndarray) -> np.ndarray:
         """Where the pulses through points land on the lattice."""
@@ -99,14 +105,18 @@ class _Strip:
         return owner, aimed + self.wobble[tuple((aimed % len(self.wobble)).T)]
 
     def _ground(self) -> np.ndarray:
-        corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * self.scene.size @ self.to_lattice
+        corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * self.site.size @ self.to_lattice
         _, lattice = self._pulses_around(corners[None])
         xy = lattice @ self.to_ground
-        inside = self.scene.contains(xy)
-        return _hits(self.scene.terrain.on_ground(xy[inside]), lattice[inside], asprs.GROUND, 1)
+        inside = self.site.contains(xy)
+        return _hits(self.site.terrain.on_ground(xy[inside]), lattice[inside], asprs.GROUND, 1)
+
+    def _ground_under(self, hits: np.ndarray) -> np.ndarray:
+        """Where the pulses of hits would end, so that their returns are counted rightly."""
+        return _hits(self.site.terrain.on_ground(hits[:, :2]), hits[:, _PULSE], asprs.GROUND, 1)
 
     def _faces(self) -> np.ndarray:
-        triangles, codes = _joined(self.scene.faces)
+        triangles, codes = _joined(self.site.faces)
         flat = self._project(triangles)
         edges = flat[:, 1:] - flat[:, :1]
         seen = np.abs(np.linalg.det(edges)) > 1e-9
@@ -122,7 +132,7 @@ class _Strip:
         return _hits(xyz, lattice[inside], codes[owner], 1)
 
     def _bars(self) -> np.ndarray:
-        segments, width, codes = _joined(self.scene.bars)
+        segments, width, codes = _joined(self.site.bars)
         step = segments[:, 1] - segments[:, 0]
         shadow = step[:, :2] - step[:, 2:] * self.lean
         length = np.linalg.norm(shadow, axis=1) + 1e-9
@@ -141,7 +151,7 @@ class _Strip:
         return _hits(xyz, self._project(xyz), codes[owner], opacity)
 
     def _foliage(self) -> np.ndarray:
-        centres, radii, layers, opacity = _joined(self.scene.foliage)
+        centres, radii, layers, opacity = _joined(self.site.foliage)
         counts = self.rng.poisson(np.pi * radii[:, 0] * radii[:, 1] * layers * self.density)
         owner, _ = enumerate_repeats(counts)
         depth = self.rng.random((len(owner), 1)) ** 0.3 + self.rng.normal(0, 0.08, (len(owner), 1))

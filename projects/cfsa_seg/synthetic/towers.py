@@ -24,7 +24,7 @@ class Design:
 
 
 def random_design(rng: np.random.Generator) -> Design:
-    kinds = [_lattice_mast, _cat_head, _portal, _tubular, _pole]
+    kinds = [_lattice_mast, _cat_head, _portal, _tubular, pole]
     return kinds[rng.choice(len(kinds), p=[0.52, 0.12, 0.07, 0.11, 0.18])](rng)
 
 
@@ -166,7 +166,7 @@ def _tubular(rng: np.random.Generator) -> Design:
     return design
 
 
-def _pole(rng: np.random.Generator) -> Design:
+def pole(rng: np.random.Generator) -> Design:
     height, reach = log_uniform(rng, 8, 17), rng.uniform(0.6, 2)
     design = Design(insulator=rng.choice([-0.25, 0.5]), half_base=0.3, is_pole=True)
     kind = rng.random()

@@ -2,19 +2,18 @@
 
 import numpy as np
 
-from cfsa_seg import asprs
-
+from .. import asprs
 from .geometry import UP, box, hull, log_uniform, place, polyline, rectangle, truss
-from .scene import Scene
+from .site import Site
 
 _FOOTING = -10.0  # Walls go on below the origin, to meet the ground on a slope.
 
 
-def add_buildings(scene: Scene, per_hectare: float) -> None:
+def add_buildings(site: Site, per_hectare: float) -> None:
     """Add houses, sheds, terraces, halls and blocks, mostly square to one street plan."""
-    rng = scene.rng
+    rng = site.rng
     plan, urban = rng.uniform(0, np.pi), rng.random() < 0.35
-    for xy in scene.scatter(per_hectare):
+    for xy in site.scatter(per_hectare):
         # Ranges of half length, half width and height to the eaves.
         kinds = np.array(
             [
@@ -28,12 +27,12 @@ def add_buildings(scene: Scene, per_hectare: float) -> None:
         odds = [0.25, 0.15, 0.35, 0.1, 0.15] if urban else [0.6, 0.25, 0.06, 0.08, 0.01]
         half_x, half_y, eaves = rng.uniform(*rng.choice(kinds, p=odds).T)
         heading = plan + rng.integers(2) * np.pi / 2 + rng.normal(0, 0.03 if urban else 0.3)
-        origin = scene.terrain.on_ground(xy)
+        origin = site.terrain.on_ground(xy)
         axis = place(np.linspace(-1, 1, 9)[:, None] * (half_x - half_y, 0, 0), origin, heading)
-        if scene.headroom(axis, half_y).min() < eaves + 6:
+        if site.headroom(axis, half_y).min() < eaves + 6:
             continue
         # On a slope the roof must clear the uphill side.
-        uphill = scene.terrain.elevation(place(rectangle(half_x, half_y, 0), origin, heading)).max()
+        uphill = site.terrain.elevation(place(rectangle(half_x, half_y, 0), origin, heading)).max()
         origin[2] = max(origin[2], uphill - eaves + 1.5)
         faces = [_block(rng, half_x, half_y, eaves)]
         for _ in range(rng.poisson(0.8)):  # Wings and lean-tos.
@@ -41,9 +40,9 @@ def add_buildings(scene: Scene, per_hectare: float) -> None:
             wing = _block(rng, wing_x, wing_y, max(2.3, eaves * rng.uniform(0.4, 1)))
             at = (half_x * rng.uniform(-0.8, 0.8), rng.choice([-1, 1]) * half_y, 0)
             faces.append(place(wing, at, np.pi / 2))
-        scene.add_faces(place(np.concatenate(faces), origin, heading), asprs.BUILDING)
+        site.add_faces(place(np.concatenate(faces), origin, heading), asprs.BUILDING)
         for centre in axis:
-            scene.occupy(centre, half_y + 0.5)
+            site.occupy(centre, half_y + 0.5)
 
 
 def _block(rng: np.random.Generator, half_x: float, half_y: float, eaves: float) -> np.ndarray:
@@ -72,34 +71,34 @@ def _block(rng: np.random.Generator, half_x: float, half_y: float, eaves: float)
     return np.concatenate(faces)
 
 
-def add_clutter(scene: Scene, busy: float) -> None:
+def add_clutter(site: Site, busy: float) -> None:
     """Add vehicles, fences, lamps and cranes. `busy` is about 1 in a town and 0.1 in fields."""
-    rng = scene.rng
-    for xy in scene.scatter(8 * busy):
-        _stand(scene, xy, rng.uniform(0, np.pi), faces=_vehicle(rng))
+    rng = site.rng
+    for xy in site.scatter(8 * busy):
+        _stand(site, xy, rng.uniform(0, np.pi), faces=vehicle(rng))
     for _ in range(rng.poisson(1.5 * busy)):
         heading, across = rng.uniform(0, np.pi), rng.random() < 0.5
-        for xy in scene.row(rng.uniform(10, 60), 2.7 if across else 6, heading):
-            _stand(scene, xy, heading + across * np.pi / 2, faces=_vehicle(rng, lorries=0))
-    for xy in scene.scatter(6 * busy):  # Bins, bales, pallets and people.
+        for xy in site.row(rng.uniform(10, 60), 2.7 if across else 6, heading):
+            _stand(site, xy, heading + across * np.pi / 2, faces=vehicle(rng, lorries=0))
+    for xy in site.scatter(6 * busy):  # Bins, bales, pallets and people.
         half_x, half_y = rng.uniform(0.2, 1, 2)
-        _stand(scene, xy, rng.uniform(0, np.pi), faces=box(half_x, half_y, 0, rng.uniform(0.5, 2)))
+        _stand(site, xy, rng.uniform(0, np.pi), faces=box(half_x, half_y, 0, rng.uniform(0.5, 2)))
     for _ in range(rng.poisson(0.3 + 3 * busy)):
-        _add_fence(scene)
+        _add_fence(site)
     for _ in range(rng.poisson(1.2 * busy)):
         heading, height = rng.uniform(0, np.pi), rng.uniform(3.5, 12)
         reach = rng.uniform(0.2, 2.2)
         lamp = polyline(
             [(0, 0, 0), (0, 0, height * 0.93), (0, reach, height), (0, reach + 0.6, height)]
         )
-        for xy in scene.row(150, rng.uniform(15, 35), heading):
-            _stand(scene, xy, heading, bars=lamp)
+        for xy in site.row(150, rng.uniform(15, 35), heading):
+            _stand(site, xy, heading, bars=lamp)
     if rng.random() < 0.12 + 0.25 * busy:  # Far too often, so that a model meets enough of them.
-        _stand(scene, rng.random(2) * scene.size, rng.uniform(0, 2 * np.pi), bars=_crane(rng))
+        _stand(site, rng.random(2) * site.size, rng.uniform(0, 2 * np.pi), bars=crane(rng))
 
 
 def _stand(
-    scene: Scene,
+    site: Site,
     xy: np.ndarray,
     heading: float,
     faces: np.ndarray | None = None,
@@ -107,16 +106,16 @@ def _stand(
 ) -> None:
     """Put a thing on the ground if there is room for it."""
     shape = np.concatenate([part.reshape(-1, 3) for part in (faces, bars) if part is not None])
-    if scene.headroom(xy, np.abs(shape[:, :2]).max()) < shape[:, 2].max() + 2:
+    if site.headroom(xy, np.abs(shape[:, :2]).max()) < shape[:, 2].max() + 2:
         return
-    origin = scene.terrain.on_ground(xy)
+    origin = site.terrain.on_ground(xy)
     if faces is not None:
-        scene.add_faces(place(faces, origin, heading), asprs.OTHER)
+        site.add_faces(place(faces, origin, heading), asprs.OTHER)
     if bars is not None:
-        scene.add_bars(place(bars, origin, heading), scene.rng.uniform(0.12, 0.3), asprs.OTHER)
+        site.add_bars(place(bars, origin, heading), site.rng.uniform(0.12, 0.3), asprs.OTHER)
 
 
-def _vehicle(rng: np.random.Generator, lorries: float = 0.2) -> np.ndarray:
+def vehicle(rng: np.random.Generator, lorries: float = 0.2) -> np.ndarray:
     if rng.random() < lorries:
         half, height = rng.uniform(2.2, 6.5), rng.uniform(2.2, 3.9)
         return np.concatenate([box(half, 1.2, 0.5, height), box(0.9, 1.1, 0.4, 2.3, half + 1)])
@@ -127,17 +126,17 @@ def _vehicle(rng: np.random.Generator, lorries: float = 0.2) -> np.ndarray:
     return np.concatenate([box(half, 0.88, 0.25, waist), cabin])
 
 
-def _add_fence(scene: Scene) -> None:
-    rng = scene.rng
-    posts = scene.terrain.on_ground(scene.row(rng.uniform(8, 80), 2.5, rng.uniform(0, np.pi)))
-    height, free = rng.uniform(0.8, 2.2), scene.headroom(posts[1:]) > 0
+def _add_fence(site: Site) -> None:
+    rng = site.rng
+    posts = site.terrain.on_ground(site.row(rng.uniform(8, 80), 2.5, rng.uniform(0, np.pi)))
+    height, free = rng.uniform(0.8, 2.2), site.headroom(posts[1:]) > 0
     for share in np.linspace(1, 0.3, rng.integers(1, 5)):
         rails = polyline(posts + height * share * UP)[free]
-        scene.add_bars(rails, log_uniform(rng, 0.03, 0.25), asprs.OTHER)
-    scene.add_bars(np.stack([posts, posts + height * UP], axis=1)[1:][free], 0.2, asprs.OTHER)
+        site.add_bars(rails, log_uniform(rng, 0.03, 0.25), asprs.OTHER)
+    site.add_bars(np.stack([posts, posts + height * UP], axis=1)[1:][free], 0.2, asprs.OTHER)
 
 
-def _crane(rng: np.random.Generator) -> np.ndarray:
+def crane(rng: np.random.Generator) -> np.ndarray:
     height, jib, half = rng.uniform(18, 55), rng.uniform(18, 45), rng.uniform(0.6, 1)
     mast = truss(rectangle(half, half, 0), rectangle(half, half, height + 5), 2, crossed=False)
     section = np.array([[0, -0.6, height], [0, 0.6, height], [0, 0, height + 1.3]])

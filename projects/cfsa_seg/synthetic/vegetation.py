@@ -2,48 +2,47 @@
 
 import numpy as np
 
-from cfsa_seg import asprs
-
+from .. import asprs
 from .geometry import UP, enumerate_repeats, log_uniform, place
-from .scene import Scene
+from .site import Site
 
 
-def add_vegetation(scene: Scene, forest_cover: float) -> None:
-    """Plant a scene, of which about `forest_cover` (0 to 1) becomes woodland."""
-    rng = scene.rng
+def add_vegetation(site: Site, forest_cover: float) -> None:
+    """Plant a site, of which about `forest_cover` (0 to 1) becomes woodland."""
+    rng = site.rng
     if forest_cover:
         height = rng.uniform(6, 32)
-        xy = scene.scatter(log_uniform(rng, 2000, 7000) / height)
-        shrubs = scene.scatter(log_uniform(rng, 30, 900))
-        wood = scene.terrain.patches(np.concatenate([xy, shrubs]), 45)
+        xy = site.scatter(log_uniform(rng, 2000, 7000) / height)
+        shrubs = site.scatter(log_uniform(rng, 30, 900))
+        wood = site.terrain.patches(rng, np.concatenate([xy, shrubs]), 45)
         wooded = wood <= np.quantile(np.append(wood, 0), forest_cover)
         for stand in np.array_split(xy[wooded[: len(xy)]], 2):
-            _add_trees(scene, stand, height * rng.uniform(0.6, 1.2, len(stand)))
-        _add_shrubs(scene, shrubs[wooded[len(xy) :]])
+            _add_trees(site, stand, height * rng.uniform(0.6, 1.2, len(stand)))
+        _add_shrubs(site, shrubs[wooded[len(xy) :]])
     for _ in range(3):
-        xy = scene.scatter(log_uniform(rng, 0.1, 8))
-        _add_trees(scene, xy, rng.triangular(3, 8, 40, len(xy)))
+        xy = site.scatter(log_uniform(rng, 0.1, 8))
+        _add_trees(site, xy, rng.triangular(3, 8, 40, len(xy)))
     for _ in range(rng.poisson(0.6)):  # Avenues and windbreaks.
-        xy = scene.row(rng.uniform(20, 150), rng.uniform(3, 12), rng.uniform(0, np.pi))
-        _add_trees(scene, xy, rng.uniform(5, 28) * rng.uniform(0.85, 1.15, len(xy)))
-    _add_shrubs(scene, scene.scatter(log_uniform(rng, 1, 150)))
+        xy = site.row(rng.uniform(20, 150), rng.uniform(3, 12), rng.uniform(0, np.pi))
+        _add_trees(site, xy, rng.uniform(5, 28) * rng.uniform(0.85, 1.15, len(xy)))
+    _add_shrubs(site, site.scatter(log_uniform(rng, 1, 150)))
     for _ in range(rng.poisson(1)):
-        _add_hedge(scene)
+        _add_hedge(site)
     for _ in range(rng.poisson(0.6)):
-        _add_crop(scene)
+        _add_crop(site)
     if rng.random() < 0.6:
-        _add_grass(scene)
+        _add_grass(site)
 
 
-def _add_trees(scene: Scene, xy: np.ndarray, height: np.ndarray) -> None:
+def _add_trees(site: Site, xy: np.ndarray, height: np.ndarray) -> None:
     """Add trees of one random species."""
-    rng = scene.rng
+    rng = site.rng
     conifer = rng.random() < 0.35
     slimness = rng.uniform(0.1, 0.22) if conifer else rng.triangular(0.08, 0.3, 0.48)
     # Trees by a line are cut back, but some have grown into the wires since.
-    free = scene.headroom(xy, np.minimum(height * slimness, 8) * rng.uniform(0.2, 1.2))
+    free = site.headroom(xy, np.minimum(height * slimness, 8) * rng.uniform(0.2, 1.2))
     height = np.minimum(height, free - rng.uniform(-1, 5, len(xy)))
-    foot, height = scene.terrain.on_ground(xy[height > 2]), height[height > 2]
+    foot, height = site.terrain.on_ground(xy[height > 2]), height[height > 2]
     radius = np.minimum(height * slimness * rng.uniform(0.8, 1.2, len(height)) + 0.3, 9)
     crown = height * np.clip(rng.uniform(0.4, 0.9) + rng.normal(0, 0.08, len(height)), 0.2, 0.95)
 
@@ -66,53 +65,53 @@ def _add_trees(scene: Scene, xy: np.ndarray, height: np.ndarray) -> None:
     bare = not conifer and rng.random() < 0.4
     layers = (rng.uniform(12, 45) if bare else rng.uniform(35, 80)) / clumps
     opacity = rng.uniform(0.08, 0.3) if bare else rng.uniform(0.3, 0.8)
-    scene.add_foliage(centres, radii, layers, opacity)
+    site.add_foliage(centres, radii, layers, opacity)
     trunks = np.stack([foot, foot + 0.9 * height[:, None] * UP], axis=1)
-    scene.add_bars(trunks, 0.1 + height / 70, asprs.HIGH_VEGETATION)
+    site.add_bars(trunks, 0.1 + height / 70, asprs.HIGH_VEGETATION)
     if bare:
         forks = foot[tree] + (z - 0.9 * reach).clip(1)[:, None] * UP
         boughs = np.stack([forks, centres], axis=1)[::2]
-        scene.add_bars(boughs, rng.uniform(0.03, 0.12), asprs.HIGH_VEGETATION)
+        site.add_bars(boughs, rng.uniform(0.03, 0.12), asprs.HIGH_VEGETATION)
 
 
-def _add_clumps(scene: Scene, xy: np.ndarray, radius: np.ndarray, height: np.ndarray) -> None:
+def _add_clumps(site: Site, xy: np.ndarray, radius: np.ndarray, height: np.ndarray) -> None:
     """Add foliage that stands on the ground, wherever there is room."""
-    free = scene.headroom(xy) > height / 2
-    centres = scene.terrain.on_ground(xy) + 0.55 * height[:, None] * UP
+    free = site.headroom(xy) > height / 2
+    centres = site.terrain.on_ground(xy) + 0.55 * height[:, None] * UP
     radii = np.stack([radius, radius, 0.45 * height], axis=1)
-    layers, opacity = scene.rng.uniform(0.5, 2), scene.rng.uniform(0.3, 0.95)
-    scene.add_foliage(centres[free], radii[free], layers, opacity)
+    layers, opacity = site.rng.uniform(0.5, 2), site.rng.uniform(0.3, 0.95)
+    site.add_foliage(centres[free], radii[free], layers, opacity)
 
 
-def _add_shrubs(scene: Scene, xy: np.ndarray) -> None:
-    rng = scene.rng
+def _add_shrubs(site: Site, xy: np.ndarray) -> None:
+    rng = site.rng
     height = np.repeat(0.4 + rng.exponential(1.1, len(xy)), 3) * rng.uniform(0.6, 1, 3 * len(xy))
     xy = np.repeat(xy, 3, axis=0) + rng.normal(0, 0.35, (len(height), 2)) * height[:, None]
-    _add_clumps(scene, xy, 0.3 + height * rng.uniform(0.2, 0.5, len(xy)), height)
+    _add_clumps(site, xy, 0.3 + height * rng.uniform(0.2, 0.5, len(xy)), height)
 
 
-def _add_hedge(scene: Scene) -> None:
-    rng = scene.rng
+def _add_hedge(site: Site) -> None:
+    rng = site.rng
     radius, ragged = rng.uniform(0.4, 1.4), rng.uniform(0.02, 0.3)
-    xy = scene.row(rng.uniform(8, 90), radius * 0.6, rng.uniform(0, np.pi))
+    xy = site.row(rng.uniform(8, 90), radius * 0.6, rng.uniform(0, np.pi))
     height = rng.uniform(0.8, 3.5) * rng.uniform(1 - ragged, 1 + ragged, len(xy))
-    _add_clumps(scene, xy + rng.normal(0, ragged, xy.shape), np.full(len(xy), radius), height)
+    _add_clumps(site, xy + rng.normal(0, ragged, xy.shape), np.full(len(xy), radius), height)
 
 
-def _add_crop(scene: Scene) -> None:
+def _add_crop(site: Site) -> None:
     """Add a field of cereal, maize or vines."""
-    rng = scene.rng
+    rng = site.rng
     half_x, half_y = rng.uniform(8, 35, 2)
     along = np.arange(-half_x, half_x, 0.6)
     across = np.arange(-half_y, half_y, rng.choice([0.75, 0.75, 2.5]))
     plants = np.stack(np.meshgrid(along, across, 0), axis=-1).reshape(-1, 3)
-    xy = place(plants, (*rng.random(2) * scene.size, 0), rng.uniform(0, np.pi))[:, :2]
+    xy = place(plants, (*rng.random(2) * site.size, 0), rng.uniform(0, np.pi))[:, :2]
     height = log_uniform(rng, 0.3, 2.8) * rng.uniform(0.85, 1.15, len(xy))
-    _add_clumps(scene, xy, np.full(len(xy), 0.45), height)
+    _add_clumps(site, xy, np.full(len(xy), 0.45), height)
 
 
-def _add_grass(scene: Scene) -> None:
-    rng = scene.rng
-    xy = scene.scatter(log_uniform(rng, 300, 6000))
-    xy = xy[scene.terrain.patches(xy, rng.uniform(4, 25)) > rng.uniform(0, 1)]
-    _add_clumps(scene, xy, rng.uniform(0.3, 0.9, len(xy)), rng.uniform(0.25, 0.9, len(xy)))
+def _add_grass(site: Site) -> None:
+    rng = site.rng
+    xy = site.scatter(log_uniform(rng, 300, 6000))
+    xy = xy[site.terrain.patches(rng, xy, rng.uniform(4, 25)) > rng.uniform(0, 1)]
+    _add_clumps(site, xy, rng.uniform(0.3, 0.9, len(xy)), rng.uniform(0.25, 0.9, len(xy)))

@@ -1,4 +1,4 @@
-"""An outdoor scene as three kinds of target for a laser: faces, bars and foliage."""
+"""An outdoor site as three kinds of target for a laser: faces, bars and foliage."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,14 +9,14 @@ from .terrain import Terrain
 _HEADROOM_CELL = 2.0
 
 
-class Scene:
-    """Shapes on a terrain over `[0, size]`, and a map of the height still free above it."""
+class Site:
+    """Shapes on a terrain, and a map of the height still free above it."""
 
-    def __init__(self, rng: np.random.Generator, size: np.ndarray, density: float) -> None:
+    def __init__(self, rng: np.random.Generator, terrain: Terrain, density: float) -> None:
         self.rng = rng
-        self.size = size
+        self.terrain = terrain
+        self.size = size = terrain.size
         self.density = density
-        self.terrain = Terrain(rng, size)
         # Each list holds tuples of aligned arrays; see the `add_` methods.
         self.faces: list[tuple[np.ndarray, ...]] = []
         self.bars: list[tuple[np.ndarray, ...]] = []
