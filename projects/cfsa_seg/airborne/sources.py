@@ -1,0 +1,161 @@
+"""What each real file's codes mean, how often training draws it, and whose it is.
+
+The meanings were judged by a model from pictures. docs/sample-data.md says where to get the files.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .labels import (
+    ABOVE_GROUND,
+    BRIDGE,
+    BUILDING,
+    BUILDING_OR_OTHER,
+    GROUND,
+    GROUND_OR_WATER,
+    LOW_NOISE,
+    MAN_MADE,
+    OTHER,
+    PLANT_OR_OTHER,
+    PLANT_OR_TOWER,
+    STANDING,
+    TOWER,
+    UNLABELLED,
+    VEGETATION,
+    WATER,
+    WIRE,
+)
+
+
+@dataclass(frozen=True)
+class Legend:
+    """A publisher's codes. A code that is not named here is unlabelled."""
+
+    labels: dict[int, int]
+    # Codes that also hold points on the ground. They have their label only well above it.
+    vague: dict[int, int] = field(default_factory=dict)
+    noise: tuple[int, ...] = ()  # Believed only far from the ground.
+    dropped: tuple[int, ...] = ()  # Invented points, and overlap that was never classified.
+
+    def labels_of(self, codes: np.ndarray) -> np.ndarray:
+        """The labels that codes have well above the ground."""
+        table = np.full(256, UNLABELLED, np.uint8)
+        for code, label in (self.labels | self.vague).items():
+            table[code] = label
+        return table[codes]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file under the data folder. Its `weight` is its share of the real training scenes."""
+
+    path: str
+    legend: Legend
+    credit: str
+    weight: float = 0
+    crop: tuple[float, float] = (np.inf, np.inf)  # Metres kept, from the south-west corner.
+    hidden_water: bool = False  # Some of its water is coded as ground.
+    river_level: float = -np.inf  # Everything lower is water.
+
+    @property
+    def name(self) -> str:
+        return self.path.split('/')[-1]
+
+    @property
+    def split(self) -> str:
+        return self.path.split('/')[1]
+
+
+PLANTS = {2: GROUND, 3: VEGETATION, 4: VEGETATION, 5: VEGETATION}
+COMPLETE = PLANTS | {6: BUILDING, 9: WATER, 17: BRIDGE}
+
+# Code 1 is cars, walls and clutter, and in towns also facades, lamps and wires.
+FRENCH = Legend(COMPLETE, {1: MAN_MADE}, noise=(7, 65), dropped=(66,))
+FRENCH_WITH_ROOFS = Legend(COMPLETE, {1: BUILDING_OR_OTHER}, noise=(7, 65))
+FRENCH_UNFINISHED = Legend(COMPLETE, {1: STANDING}, noise=(7, 65))
+DUTCH = Legend({2: GROUND, 6: BUILDING, 9: WATER, 26: BRIDGE}, {1: PLANT_OR_OTHER})
+# The terms of the tower labels are not stated. So that they teach nothing, 1 and 15 are one label.
+LINE = {2: GROUND, 9: WATER, 14: WIRE}
+CORRIDOR = Legend(LINE, {1: PLANT_OR_TOWER, 15: PLANT_OR_TOWER})
+CORRIDOR_SCORED = Legend(LINE | {15: TOWER}, {1: PLANT_OR_OTHER})
+SWISS = Legend(PLANTS | {6: BUILDING, 17: OTHER}, noise=(7,), dropped=(12,))
+NORWEGIAN = Legend({2: GROUND, 10: BRIDGE}, {1: ABOVE_GROUND}, noise=(7,))
+GERMAN = Legend({2: GROUND, 9: WATER, 17: BRIDGE}, {1: STANDING, 20: STANDING}, dropped=(26,))
+FINNISH = Legend({2: GROUND, 10: BRIDGE}, {1: STANDING, 3: STANDING}, noise=(7,))
+BUSH = Legend({2: GROUND, 4: VEGETATION, 5: VEGETATION}, {3: VEGETATION})
+FOREST = Legend(PLANTS, {1: VEGETATION}, noise=(7,))
+GROUND_ONLY = Legend({2: GROUND, 17: BRIDGE}, {1: ABOVE_GROUND})
+GROUND_AND_RIVER = Legend({2: GROUND_OR_WATER}, {1: ABOVE_GROUND})
+WOODED = Legend({2: GROUND}, {1: PLANT_OR_OTHER})
+RURAL = Legend(COMPLETE | {7: LOW_NOISE}, {1: STANDING})
+# Its code 14 is wires, but also the rims of tree crowns.
+ARIZONAN = Legend(COMPLETE, {0: ABOVE_GROUND, 1: ABOVE_GROUND, 14: ABOVE_GROUND})
+
+IGN = 'IGN, Lidar HD; Licence Ouverte 2.0'
+AHN = 'AHN; CC0'
+KENTUCKY = 'KyFromAbove; public domain'
+NORWAY = 'Kartverket and Geovekst; CC BY 4.0'
+UNKNOWN = 'Publisher or terms unknown; for scoring only'
+
+SOURCES = (
+    Source('ign/train/corse', FRENCH, IGN, 2),
+    Source('ign/train/crop_1', FRENCH, IGN, 2),
+    Source('ign/train/crop_2', FRENCH, IGN, 2.5),
+    Source('ign/train/crop_3', FRENCH, IGN, 1),
+    Source('ign/train/decimated_0292_6833', FRENCH, IGN, 4),
+    Source('ign/train/decimated_0382_6565', FRENCH, IGN, 3),
+    Source('ign/train/fields_0484_6633', FRENCH, IGN, 2.5),
+    Source('ign/train/pont', FRENCH, IGN, 3),
+    Source('ign/train/village_coclico_ref', FRENCH, IGN, 13),
+    Source('ahn3/train/ahn3_cropped_1', DUTCH, AHN, 10),
+    Source('ahn3/train/ahn_2386_9702', DUTCH, AHN, 1.5),
+    Source('corridor/train/12BZ1_21', CORRIDOR, AHN, 3),
+    Source('corridor/train/12DN1_11', CORRIDOR, AHN, 3),
+    Source('world/train/france_pilat_1', FRENCH, IGN, 2),
+    Source('world/train/france_pilat_2', FRENCH, IGN, 1.5),
+    Source('world/train/france_brittany_forest', FRENCH, IGN, 2.5),
+    Source('world/train/france_font_blanche', FRENCH, IGN, 2),
+    Source('world/train/france_plaisir_chateau', FRENCH_WITH_ROOFS, IGN, 4),
+    Source('world/train/france_decimated_0299_6802', FRENCH, IGN, 2),
+    Source('world/train/france_decimated_0300_6802', FRENCH, IGN, 1),
+    Source('world/train/france_village_870000_6618000', FRENCH_UNFINISHED, IGN, 1.5),
+    Source('world/train/france_town_792000_6272000', FRENCH_UNFINISHED, IGN, 1),
+    Source('world/train/switzerland_zurich', SWISS, 'Canton of Zurich; open data', 6),
+    Source('world/train/norway_holtalen_bridge', NORWEGIAN, NORWAY, 3.5, hidden_water=True),
+    Source('world/train/norway_holtalen_farms', NORWEGIAN, NORWAY, 3, hidden_water=True),
+    Source('world/train/germany_nrw_291_5744', GERMAN, 'Geobasis NRW; dl-de/zero-2-0', 2.5,
+           crop=(220, 800)),
+    Source('world/train/finland_otaniemi', FINNISH, 'National Land Survey of Finland; CC BY 4.0',
+           1.5),
+    Source('world/train/new_zealand_coromandel', BUSH, 'Regional Software Holdings; CC BY 4.0', 4),
+    Source('world/train/usa_florida_pines', FOREST, 'NEON; CC0 or CC BY', 2),
+    Source('world/train/usa_kentucky_georgetown_suburb', GROUND_ONLY, KENTUCKY, 5),
+    Source('world/train/usa_kentucky_georgetown_school', GROUND_ONLY, KENTUCKY, 3,
+           crop=(560, np.inf)),
+    Source('world/train/usa_kentucky_black_mountain', FOREST, KENTUCKY, 3),
+    Source('world/train/usa_kentucky_frankfort', GROUND_ONLY, KENTUCKY, 4, hidden_water=True,
+           river_level=140.8),
+    # Never drawn: its river and its footbridge have the codes of the land.
+    Source('world/train/usa_oregon_autzen', GROUND_AND_RIVER, 'The Autzen survey; CC BY 4.0'),
+
+    Source('ign/val/bat', FRENCH_UNFINISHED, IGN),
+    Source('ign/val/st_barth_100m', FRENCH_UNFINISHED, IGN),
+    Source('ahn3/val/ahn3_cropped_2', DUTCH, AHN),
+    Source('ahn3/val/ahn_2397_9705', DUTCH, AHN),
+    Source('corridor/val/12AN2_20', CORRIDOR_SCORED, AHN),
+    Source('world/val/france_alsace_forest_edge', FRENCH, IGN),
+    Source('world/val/usa_kentucky_versailles', GROUND_ONLY, KENTUCKY),
+    Source('world/val/usa_kentucky_ridge_tower', GROUND_ONLY, KENTUCKY),
+    Source('world/val/usa_arizona_williams', ARIZONAN, UNKNOWN),
+    Source('world/val/usa_mountain_lake', RURAL, UNKNOWN),
+    Source('world/val/usa_north_california', RURAL, UNKNOWN),
+    Source('world/val/usa_california_coast_houses', GROUND_ONLY, UNKNOWN),
+    Source('world/val/usa_pennsylvania_holtwood_dam', GROUND_AND_RIVER, UNKNOWN),
+    Source('world/val/canada_vancouver_island_1', WOODED, UNKNOWN),
+    Source('world/val/canada_ontario_hills', WOODED, UNKNOWN),
+    Source('world/val/costa_rica_samara_coast', RURAL, UNKNOWN),
+)  # fmt: skip
+
+TRAINING = tuple(source for source in SOURCES if source.split == 'train' and source.weight)
+VALIDATION = tuple(source for source in SOURCES if source.split == 'val')
