@@ -39,3 +39,18 @@ def test_no_points(tmp_path, capsys):
 def test_a_missing_file(tmp_path, capsys):
     assert main(['info', str(tmp_path / 'gone.las')]) == 1
     assert 'gone.las: No such file' in capsys.readouterr().err
+
+
+def test_withheld_points_are_only_counted(tmp_path, capsys):
+    xyz = np.array([[0, 0, 0], [10, 10, 5], [5, 5, 900.0]])
+    cloud = Cloud(xyz, {'ndvi': np.ones(3)}, np.array([2, 2, 7]), np.array([False, False, True]))
+    write_las(tmp_path / 'a.las', cloud)
+    lines = info(capsys, tmp_path / 'a.las')
+    expected = {'points 3', 'withheld 1', 'z 0.000 to 5.000 (5.000 m)', '2 ground 2 100.00%'}
+    assert set(lines) >= expected | {'classes 1'}
+    assert any(line.startswith('more fields') and line.endswith('ndvi') for line in lines)
+
+
+def test_other_formats_codes_get_no_asprs_names(tmp_path, capsys):
+    (tmp_path / 'a.csv').write_text('x,y,z,label\n0,0,0,10\n9,9,9,\n')
+    assert set(info(capsys, tmp_path / 'a.csv')) >= {'10 class 10 1 50.00%', 'unlabelled 1'}

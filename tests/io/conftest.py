@@ -15,6 +15,7 @@ def make_las(tmp_path):
         header.scales = np.broadcast_to(scale, 3).astype(float)
         header.offsets = np.round(xyz[0]) if xyz is not None else np.array([6e5, 4e6, 0])
         header.vlrs.extend(more.get('vlrs', []))
+        header.global_encoding.wkt = more.get('wkt_bit', False)
         header.add_extra_dims(more.get('extra', []))
         count = count if xyz is None else len(xyz)
         las = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(count, header=header))

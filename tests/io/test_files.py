@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cfsa_seg.errors import InputError
-from cfsa_seg.io import ReadOptions, find_clouds, open_cloud, read_labels
+from cfsa_seg.io import ReadOptions, find_clouds, open_cloud, read_labels, search_clouds
 
 
 @pytest.fixture
@@ -75,5 +75,7 @@ def test_find_clouds(tmp_path):
     (tmp_path / 'b/loop').symlink_to(tmp_path)
     found = find_clouds([tmp_path / 'x.md', tmp_path, tmp_path / 'c.txt'])
     assert found == [tmp_path / name for name in ['x.md', *wanted]]
+    passed_over = search_clouds([tmp_path]).passed_over
+    assert passed_over == [tmp_path / name for name in others if not name.startswith('.')]
     with pytest.raises(InputError, match='no such file'):
         find_clouds([tmp_path / 'absent'])

@@ -28,6 +28,8 @@ def damage(data, rng):
 
 def fuzz(path):
     original, output = path.read_bytes(), path.with_stem('out')
+    if path.suffix == '.pts':
+        output = output.with_suffix('.txt')
     for seed in range(ROUNDS):
         path.write_bytes(damage(original, random.Random(seed)))
         try:

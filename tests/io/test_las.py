@@ -12,7 +12,7 @@ from cfsa_seg.errors import InputError
 from cfsa_seg.io import Cloud, open_cloud, read_labels, write_las
 
 FORMATS = [('1.0', 0), ('1.0', 1), ('1.1', 1), ('1.2', 2), ('1.2', 3), ('1.3', 4), ('1.3', 5)]
-FORMATS += [('1.4', number) for number in range(11)]
+FORMATS += [('1.4', number) for number in range(11)] + [('1.5', 6)]
 NOTE = laspy.VLR('survey', 7, 'a note', b'\x00\xff kept')
 
 
@@ -35,12 +35,23 @@ def test_only_the_class_changes(make_las, tmp_path, version, point_format):
     assert ('red' in file.fields) == (point_format in (2, 3, 5, 7, 8, 10))
     for name in file.fields:
         np.testing.assert_array_equal(cloud.fields[name], source[name])
+    names = set(source.point_format.standard_dimension_names) - {
+        *'XYZ',
+        'classification',
+        'withheld',
+    }
+    expected = {name: source[name] for name in names}
+    expected |= {f'echo_{index}': source['echo'][:, index] for index in range(3)}
+    assert set(file.all_fields) == set(expected)
 
     labels = np.arange(100) % 33 - 1
     file.write_labelled(tmp_path / 'out.laz', labels)
     source.classification = np.where((labels < 0) | cloud.withheld, cloud.labels, labels)
     assert laspy.read(tmp_path / 'out.laz').points.array.tobytes() == source.points.array.tobytes()
-    open_cloud(tmp_path / 'out.laz').write_labelled(tmp_path / 'back.las', cloud.labels)
+    packed = open_cloud(tmp_path / 'out.laz')
+    for name, values in expected.items():  # One at a time, as each has its own layer in a LAZ.
+        np.testing.assert_array_equal(packed.read([name]).fields[name], values, name)
+    packed.write_labelled(tmp_path / 'back.las', cloud.labels)
     assert (tmp_path / 'back.las').read_bytes() == path.read_bytes()
 
 
@@ -115,7 +126,7 @@ def test_header_bounds_do_not_count(make_las):
 
 
 @pytest.mark.parametrize('name', ['in.las', 'in.laz'])
-@pytest.mark.parametrize('claim', [0, 10**9])
+@pytest.mark.parametrize('claim', [0, 1, 99, 10**9])
 def test_a_false_count_is_refused(make_las, name, claim):
     path = make_las(name)
     patch(path, 247, struct.pack('<Q', claim))

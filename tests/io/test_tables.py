@@ -1,3 +1,6 @@
+import struct
+
+import lzf
 import numpy as np
 import pytest
 from numpy.lib.recfunctions import append_fields, drop_fields
@@ -111,3 +114,22 @@ def test_pickled_array_is_refused(tmp_path):
     np.save(tmp_path / 'a.npy', np.array([[1, 2, {}]], object))
     with pytest.raises(InputError, match='array of numbers'):
         open_cloud(tmp_path / 'a.npy')
+
+
+@pytest.mark.parametrize('kind', ['ply:ascii', 'ply:binary_little_endian'])
+def test_ply_points_under_another_name(points, save_table, kind, tmp_path):
+    path = save_table(points, kind)
+    path.write_bytes(path.read_bytes().replace(b'element vertex', b'element testing'))
+    assert open_cloud(path).read().labels.tolist() == points['label'].tolist()
+    open_cloud(path).write_labelled(tmp_path / 'out.ply', points['label'])
+    assert (tmp_path / 'out.ply').read_bytes() == path.read_bytes()
+
+
+def test_a_pcd_that_unpacks_to_far_more_is_refused_on_opening(tmp_path):
+    count = 6_000_000
+    packed = lzf.compress(bytes(12 * count))
+    header = f'FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nPOINTS {count}\nDATA binary_compressed\n'
+    body = struct.pack('<II', len(packed), 12 * count) + packed
+    (tmp_path / 'a.pcd').write_bytes(header.encode() + body)
+    with pytest.raises(InputError, match=r'a\.pcd: would unpack to 72 MB'):
+        open_cloud(tmp_path / 'a.pcd')

@@ -133,3 +133,27 @@ def test_any_dialect_reads_exactly(rows, order, marks, end, title):
         path.write_bytes((title + end.join(lines)).encode())
         cloud = open_cloud(path, ReadOptions('m')).read()
     assert list(zip(*cloud.xyz.T, cloud.labels)) == rows
+
+
+@pytest.mark.parametrize('encoding', ['utf-16-le', 'utf-16-be', 'utf-8'])
+def test_a_byte_order_mark_names_the_encoding(tmp_path, encoding):
+    path = tmp_path / 'a.txt'
+    path.write_bytes('\ufeffx\ty\tz\tnote\r\n1\t2\t3\tchêne\r\n'.encode(encoding))
+    assert open_cloud(path).read().xyz.tolist() == [[1, 2, 3]]
+    open_cloud(path).write_labelled(tmp_path / 'b.txt', [5])
+    copy = (tmp_path / 'b.txt').read_text('utf-8-sig' if encoding == 'utf-8' else 'utf-16')
+    assert copy == 'x\ty\tz\tnote\tlabel\n1\t2\t3\tchêne\t5\n'
+
+
+def test_utf16_cut_within_a_character(tmp_path):
+    (tmp_path / 'a.txt').write_bytes('1 2 3\n'.encode('utf-16')[:-1])
+    with pytest.raises(InputError, match=r'a\.txt: its text is damaged'):
+        open_cloud(tmp_path / 'a.txt').read()
+
+
+def test_a_labelled_pts_is_a_plain_table(save, tmp_path):
+    file = open_cloud(save('1\n1 2 3 -900\n1\n4 5 6 7\n', 'a.pts'))
+    with pytest.raises(InputError, match=r'must end in \.txt'):
+        file.check_output(tmp_path / 'b.pts', [])
+    file.write_labelled(tmp_path / file.output_name, [2, 6])
+    assert (tmp_path / 'a.txt').read_text() == 'x y z intensity label\n1 2 3 -900 2\n4 5 6 7 6\n'

@@ -1,14 +1,14 @@
 """Show a cloud's count, extent, density, CRS, fields and classes.
 
-The extent is that of the points, in metres, whatever the file's header says.
+The extent is that of the points, in metres, whatever the file's header says. Withheld and
+non-finite points are counted, and are no part of the rest.
 """
 
 import argparse
 from collections import Counter
 from pathlib import Path
 
-from cfsa_seg import asprs
-
+from .. import asprs
 from .options import add_read_options, read_options
 from .progress import chunks_with_progress
 
@@ -19,22 +19,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import numpy as np
-
-    from cfsa_seg.io import open_cloud
-    from cfsa_seg.report.summaries import Footprint, count_codes
+    from ..io import open_cloud
+    from ..report.summaries import Footprint, count_codes
 
     file = open_cloud(args.file, read_options(args))
-    total, footprint, classes = 0, Footprint(), Counter[int]()
+    total = withheld = 0
+    footprint, classes = Footprint(), Counter[int]()
     for chunk in chunks_with_progress(file):
         total += len(chunk.xyz)
-        footprint.add(chunk.xyz[np.isfinite(chunk.xyz).all(axis=1)])
+        usable = chunk.usable
+        footprint.add(chunk.xyz[usable])
+        if chunk.withheld is not None:
+            withheld += int(chunk.withheld.sum())
         if chunk.labels is not None:
-            classes.update(count_codes(chunk.labels))
+            classes.update(count_codes(chunk.labels[chunk.labelled(zero_is_class=True)]))
 
     rows = {'file': str(file.path), 'points': f'{total:,}'}
-    if footprint.count < total:
-        rows['non-finite'] = f'{total - footprint.count:,}'
+    if withheld:
+        rows['withheld'] = f'{withheld:,}'
+    if non_finite := total - withheld - footprint.count:
+        rows['non-finite'] = f'{non_finite:,}'
+    if file.has_labels and (unlabelled := footprint.count - classes.total()):
+        rows['unlabelled'] = f'{unlabelled:,}'
     if footprint.count:
         for axis, low, high in zip('xyz', footprint.low, footprint.high):
             rows[axis] = f'{low:.3f} to {high:.3f} ({high - low:,.3f} m)'
@@ -42,9 +48,12 @@ def run(args: argparse.Namespace) -> int:
         rows['density'] = f'{footprint.count / area:,.1f} points/m2 over about {area:,.0f} m2'
     rows['CRS'] = file.crs or 'none'
     rows['fields'] = ', '.join(file.fields) or 'none'
+    if others := [name for name in file.all_fields if name not in file.fields]:
+        rows['more fields'] = ', '.join(others)
     rows['classes'] = str(len(classes) or 'none')
     for title, value in rows.items():
         print(f'{title:<11} {value}')
     for code, count in sorted(classes.items()):
-        print(f'{code:>5}  {asprs.name_of(code):<18} {count:>14,} {count / total:>8.2%}')
+        name = asprs.name_of(code) if file.asprs_codes else f'class {code}'
+        print(f'{code:>5}  {name:<18} {count:>14,} {count / footprint.count:>8.2%}')
     return 0

@@ -1,6 +1,7 @@
 """Point cloud files: one module a format, all yielding one cloud type."""
 
-from .cloud import FIELDS, Cloud, CloudFile, ReadOptions
+from .cloud import FIELDS, Cloud, ReadOptions
+from .cloud_file import CloudFile
 from .formats import Search, find_clouds, open_cloud, read_labels, search_clouds
 from .labelling import UNLABELLED
 from .las import write_las

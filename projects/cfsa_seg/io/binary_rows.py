@@ -29,6 +29,10 @@ class BinaryRows:
                 raise miscount(self.count, f'{room:,}')
 
     @property
+    def row_bytes(self) -> int:
+        return self.dtype.itemsize
+
+    @property
     def end(self) -> int:
         return self.start + self.count * self.dtype.itemsize
 
@@ -52,14 +56,12 @@ def largest_code(dtype: np.dtype) -> int:
 def label_rows(
     rows: np.ndarray, roles: Sequence[str], labelling: Labelling, byte_order: str = '<'
 ) -> np.ndarray:
-    """Return rows as (N, size) bytes, with an int32 label if they had none, then a confidence."""
-    existing = pick_columns(rows, roles, ['label']).get('label')
-    codes, confidence = labelling.take(len(rows), existing)
+    """Return rows as (N, size) bytes, with an int32 label if they had none, then the extras."""
+    new = labelling.take(len(rows))
     parts = [rows]
-    if existing is None:
-        parts.append(codes.astype(f'{byte_order}i4'))
+    if 'label' in roles:
+        new.store_codes(pick_columns(rows, roles, ['label'])['label'])
     else:
-        existing[:] = codes
-    if confidence is not None:
-        parts.append(confidence.astype(f'{byte_order}f4'))
-    return np.hstack([part[:, None].view(np.uint8) for part in parts])
+        parts.append(new.codes.astype(f'{byte_order}i4'))
+    as_bytes = [part[:, None].view(np.uint8) for part in parts]
+    return np.hstack([*as_bytes, *new.extra_bytes(byte_order)])

@@ -1,15 +1,17 @@
 """Which column of a table holds what."""
 
+import difflib
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..errors import InputError
+from .labelling import free_names
+from .units import StatedUnits, units_from_notes
 
-SKIP = '_'
-_XYZ = ['x', 'y', 'z']
-_RGB = ['red', 'green', 'blue']
+SKIP = '_'  # The role of a column that is only copied.
+XYZ = ('x', 'y', 'z')
 _SPELLINGS = {
     'x': 'x easting east lon long longitude',
     'y': 'y northing north lat latitude',
@@ -24,11 +26,29 @@ _SPELLINGS = {
 }
 _WEAK_SPELLINGS = {'z': 'elevation elev height altitude alt', 'intensity': 'reflectance'}
 _HINT = 'name the columns in order with --columns, such as x,y,z,intensity,label (_ skips one)'
+_BRACKETS = re.compile(r'[(\[].*[)\]]')
+_TYPO_LIKENESS = 0.8  # That of 'lable' and 'label', by difflib's measure.
+_COLOURED_LAYOUTS = {6: 'x,y,z,red,green,blue', 7: 'x,y,z,intensity,red,green,blue'}
+
+
+def field_name(name: str) -> str:
+    """Return a name in lower case, without CloudCompare's prefix, brackets and punctuation."""
+    words = re.findall(r'[^\W_]+', _BRACKETS.sub('', name.lower()))
+    return '_'.join(words).removeprefix('scalar_')
+
+
+def check_extra_name(name: str) -> None:
+    """Refuse a name that some format cannot hold, or that would be read back as another role."""
+    # LAS has room for 32 bytes, and a number may follow.
+    if not re.fullmatch(r'(?a)[A-Za-z]\w{0,27}', name):
+        raise InputError(f'a column needs a name of up to 28 letters, digits or _, not {name!r}')
+    for role, spellings in _SPELLINGS.items():
+        if field_name(name).replace('_', '') in spellings.split():
+            raise InputError(f'an extra column named {name!r} would be taken for the {role} column')
 
 
 def _matches(names: Sequence[str]) -> dict[str, list[int]]:
-    # Drops comment marks, CloudCompare's prefix, a unit in brackets and separators.
-    bare = [re.sub(r'^scalar_|[(\[].*[)\]]|[\W_]', '', name.strip().lower()) for name in names]
+    bare = [field_name(name).replace('_', '') for name in names]
 
     def find(spellings: str) -> list[int]:
         return [index for index, name in enumerate(bare) if name in spellings.split()]
@@ -41,19 +61,20 @@ def _matches(names: Sequence[str]) -> dict[str, list[int]]:
 
 def names_coordinates(names: Sequence[str]) -> bool:
     matches = _matches(names)
-    return all(matches[axis] for axis in _XYZ)
+    return all(matches[axis] for axis in XYZ)
 
 
 def roles_from_names(names: Sequence[str]) -> list[str]:
-    """Return the role of each named column, or SKIP."""
-    roles = [SKIP] * len(names)
+    """Return the role of each column: a standard one, or else its own name as a field."""
+    own = free_names([field_name(name) or SKIP for name in names], taken=_SPELLINGS)
+    roles = [role if field_name(name) else SKIP for role, name in zip(own, names)]
     for role, indices in _matches(names).items():
         if len(indices) > 1:
             rivals = ' and '.join(repr(names[index].strip()) for index in indices[:2])
             raise InputError(f'{rivals} could both be the {role} column; {_HINT}')
         if indices:
             roles[indices[0]] = role
-        elif role in _XYZ:
+        elif role in XYZ:
             raise InputError(f'has no column named {role}; {_HINT}')
     return roles
 
@@ -64,8 +85,10 @@ def roles_from_option(option: str, width: int | None = None) -> list[str]:
     roles = roles_from_names(names)
     for name, role in zip(names, roles):
         if role == SKIP and name != SKIP:
-            known = ', '.join(_SPELLINGS)
-            raise InputError(f'--columns has {name!r}, which is none of {known} and {SKIP}')
+            raise InputError(f'--columns has {name!r}, which is not a name; {SKIP} skips a column')
+        meant = difflib.get_close_matches(role, list(_SPELLINGS), 1, _TYPO_LIKENESS)
+        if meant and meant[0] not in roles:
+            raise InputError(f'--columns has {name!r}; write {meant[0]}, or a name less like it')
     if width is not None and len(roles) != width:
         raise InputError(f'has {width} columns, but --columns names {len(roles)}')
     return roles
@@ -81,17 +104,25 @@ def roles_of_named_table(names: Sequence[str], option: str | None) -> list[str]:
         return roles_from_option(option, len(names))
 
 
-def roles_from_values(sample: np.ndarray) -> list[str]:
-    """Return the roles of unnamed columns, where their first rows allow only one reading."""
+def units_of_columns(
+    names: Sequence[str], roles: Sequence[str], units_row: Sequence[str] = ()
+) -> StatedUnits:
+    """Return the units that follow the names of x, y and z in brackets, or stand below them."""
+    notes = {role: ' '.join(_BRACKETS.findall(name)) for role, name in zip(roles, names)}
+    below = dict(zip(roles, units_row))
+    return units_from_notes([notes.get(axis) or below.get(axis, '') for axis in XYZ])
+
+
+def customary_roles(sample: np.ndarray) -> list[str]:
+    """Return the customary roles of so many unnamed columns, if their first rows bear them out."""
     width = sample.shape[1]
+    if width == len(XYZ):
+        return list(XYZ)
     with np.errstate(invalid='ignore'):
         is_byte = (np.isnan(sample) | (sample == sample.clip(0, 255).round())).all(axis=0)
     # Return counts and class codes are bytes too, but small ones.
-    could_be_colour = is_byte & ((sample > 31).any(axis=0) | ~sample.any(axis=0))
-    if width == 3:
-        return list(_XYZ)
-    if width == 6 and could_be_colour[3:].all():
-        return _XYZ + _RGB
-    if width == 7 and could_be_colour[4:].all() and not is_byte[3]:
-        return [*_XYZ, 'intensity', *_RGB]
+    is_colour = is_byte & ((sample > 31).any(axis=0) | ~sample.any(axis=0))
+    # With one more column of bytes, the colour might as well come first.
+    if width in _COLOURED_LAYOUTS and is_colour[-3:].all() and not is_byte[3:-3].any():
+        return roles_from_option(_COLOURED_LAYOUTS[width])
     raise InputError(f'its {width} columns have no names; {_HINT}')

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..errors import InputError
 from . import text
-from .cloud import CHUNK, CloudFile, ReadOptions, naming
+from .cloud import CHUNK, ReadOptions, naming
+from .cloud_file import CloudFile
 from .kitti import KittiFile
 from .labelling import UNLABELLED
 from .las import LasFile

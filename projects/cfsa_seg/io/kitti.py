@@ -8,7 +8,8 @@ import numpy as np
 
 from ..errors import InputError
 from .binary_rows import BinaryRows, pick_columns
-from .cloud import CHUNK, CloudFile, Columns, ReadOptions
+from .cloud import Columns, ReadOptions
+from .cloud_file import CloudFile
 from .columns import roles_from_option
 from .labelling import Labelling, as_codes
 from .sidecars import KITTI_CLASS_MASK, kitti_labels
@@ -22,7 +23,7 @@ def _label_name(scan: Path) -> str:
 
 class KittiFile(CloudFile):
     _max_code = KITTI_CLASS_MASK
-    _holds_confidence = False
+    _holds_extra_columns = False
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self._roles = roles_from_option(options.columns or _COLUMNS)
@@ -40,7 +41,7 @@ class KittiFile(CloudFile):
             self.sidecar = next((place for place in places if place.is_file()), None)
         if self.sidecar and (labels := kitti_labels(self.sidecar).count) != self.count:
             raise InputError(f'has {self.count:,} points, but {name} has {labels:,} labels')
-        super().__init__(path, options, self._roles)
+        super().__init__(path, options, self._roles, dtype.itemsize)
 
     def _has_intensities(self) -> bool:
         """The file has no header: read at the wrong width, coordinates land in this column."""
@@ -59,8 +60,6 @@ class KittiFile(CloudFile):
         if self.sidecar is None:
             return blocks
         labels = ({'label': raw & KITTI_CLASS_MASK} for raw in self._raw_labels(size))
-        if list(roles) == ['label']:
-            return labels
         return (block | label for block, label in zip(blocks, labels))
 
     def _raw_labels(self, size: int) -> Iterator[np.ndarray]:
@@ -72,5 +71,6 @@ class KittiFile(CloudFile):
             yield as_codes(own['label']).clip(0) if own else np.zeros(len(rows), np.uint32)
 
     def _write(self, out: BinaryIO, suffix: str, labelling: Labelling) -> None:
-        for existing in self._raw_labels(CHUNK):
-            out.write(labelling.take(len(existing), existing)[0].astype('<u4').data)
+        for existing in self._raw_labels(self._rows_at_once):
+            labelling.take(len(existing)).store_codes(existing)
+            out.write(existing.astype('<u4').data)

@@ -1,52 +1,79 @@
 """LAS, LAZ and COPC."""
 
+import copy
 import re
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import IO, BinaryIO
 
 import numpy as np
 
 from ..errors import InputError
 from ..files import atomic_path
-from .cloud import Cloud, CloudFile, Columns, ReadOptions, naming
+from .cloud import Cloud, Columns, ReadOptions, naming
+from .cloud_file import CloudFile
 from .labelling import Labelling
 from .las_copy import write_copy
+from .las_count import check_last_points, count_points
+from .las_fields import PointFormat
 from .las_layout import Layout
-from .las_points import check_compressible, check_count, read_points, threads_are_safe
-from .units import Conversion
-
-if TYPE_CHECKING:
-    from .crs import Reference
-
-_CRS_RECORDS = (2112, 34735, 34736)  # WKT, GeoTIFF keys, GeoTIFF doubles.
+from .las_points import read_points, threads_are_safe
 
 
 class LasFile(CloudFile):
+    count: int
     asprs_codes = True
+    _marks_withheld = True
+    _count_is_checked = False
+    _spool: IO[bytes] | None = None  # The raw records, within `decoded`.
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self._layout = layout = Layout(path)
-        check_count(layout)
-        roles = [*(layout.point_dtype.names or ()), 'return_number', 'number_of_returns']
-        super().__init__(path, options, roles)
-        self.count = layout.count
-        self._max_code = layout.class_mask
-        self._crs_records = [layout.payload((b'LASF_Projection', n)) for n in _CRS_RECORDS]
-        if reference := self._reference():
+        self.count = count_points(layout)
+        self._format = PointFormat(layout)
+        self._max_code = self._format.max_code
+        roles = [name for name in self._format.dimensions if name != 'withheld']
+        super().__init__(path, options, roles, layout.point_size)
+        if records := layout.crs_records():
+            from .crs import parse_reference  # pyproj is slow to import.
+
+            self._units = reference = parse_reference(records)
             self.crs = reference.name
 
-    def _reference(self) -> 'Reference | None':
-        if not any(self._crs_records):
-            return None
-        from .crs import parse_reference
+    def _records(self, size: int, names: Iterable[str] | None = None) -> Iterator[np.ndarray]:
+        """Yield (N, point size) bytes, of which at least the values in `names` are decoded."""
+        if not self._count_is_checked:  # Not on opening, which a survey does to every tile.
+            check_last_points(self._layout, self.count)
+            self._count_is_checked = True
+        if self._spool is None:
+            yield from read_points(self._layout, self.count, size, names)
+            return
+        shape = (self.count, self._layout.point_size)
+        for start in range(0, self.count, size):
+            # Mapped anew each time, or the pages already read would stay resident.
+            yield np.array(np.memmap(self._spool, mode='r', shape=shape)[start : start + size])
 
-        return parse_reference(*self._crs_records)
+    def _read(self, size: int, roles: Sequence[str]) -> Iterator[Columns]:
+        for records in self._records(size, roles):
+            yield {role: self._format.read(records, role) for role in roles}
 
-    def _conversion(self, sample: np.ndarray) -> Conversion:
-        if reference := self._reference():
-            return reference.conversion(sample, self.options.units)
-        return super()._conversion(sample)
+    @contextmanager
+    def decoded(self, scratch: Path | None = None) -> Iterator[CloudFile]:
+        if self._spool or not self._layout.compressed:
+            yield self
+            return
+        with tempfile.TemporaryFile(dir=scratch) as spool:
+            with naming(self.path):
+                spool.writelines(block.data for block in self._records(self._rows_at_once))
+            spool.flush()
+            unpacked = copy.copy(self)
+            unpacked._spool = spool
+            try:
+                yield unpacked
+            finally:
+                unpacked._spool = None
 
     @property
     def output_name(self) -> str:
@@ -56,63 +83,69 @@ class LasFile(CloudFile):
     def output_suffixes(self) -> tuple[str, ...]:
         return ('.las', '.laz')
 
-    def check_output(self, path: Path, codes: Sequence[int], confidence: bool = False) -> None:
-        super().check_output(path, codes, confidence)
-        if path.suffix.lower() == '.laz':
+    def check_output(
+        self, path: Path, codes: Sequence[int], confidence: bool = False, extra: Iterable[str] = ()
+    ) -> None:
+        super().check_output(path, codes, confidence, extra)
+        _refuse_copc_name(path)
+        if path.suffix.lower() == '.laz' and self._layout.point_format in (9, 10):
             with naming(self.path):
-                check_compressible(self._layout)
+                self._check_one_channel()
+
+    def _check_one_channel(self) -> None:
+        """lazrs 0.8 garbles the waveform fields of points that switch between scanner channels."""
+        channels: set[int] = set()
+        for block in self._read(self._rows_at_once, ['scanner_channel']):
+            channels.update(np.unique(block['scanner_channel']))
+        if len(channels) > 1:
+            raise InputError('its waveforms from several channels need a .las output, not .laz')
 
     def _check_codes(self, codes: Sequence[int]) -> None:
         try:
             super()._check_codes(codes)
         except InputError as error:
-            if self._layout.point_format >= 6:
+            if self._max_code == 0xFF:
                 raise
             raise InputError(f'{error}; convert it to LAS 1.4 with point format 6-10') from None
 
-    def _read(self, size: int, roles: Sequence[str]) -> Iterator[Columns]:
-        for raw in read_points(self._layout, size, roles):
-            points = raw.view(self._layout.point_dtype)[:, 0]
-            yield {role: self._column(points, role) for role in roles}
-
-    def _column(self, points: np.ndarray, role: str) -> np.ndarray:
-        layout = self._layout
-        if role in ('x', 'y', 'z'):
-            axis = 'xyz'.index(role)
-            with np.errstate(over='ignore'):
-                return points[role] * layout.scales[axis] + layout.offsets[axis]
-        if role == 'withheld':
-            return points['flags'] & layout.withheld_bit != 0
-        if role == 'label':
-            return points[role] & layout.class_mask
-        if role in ('return_number', 'number_of_returns'):
-            bits = 3 if layout.point_format < 6 else 4
-            return points['returns'] >> (0 if role == 'return_number' else bits) & (2**bits - 1)
-        return points[role]
-
     def _write(self, out: BinaryIO, suffix: str, labelling: Labelling) -> None:
-        write_copy(self._layout, out, suffix == '.laz', labelling)
+        blocks = self._records(self._rows_at_once)
+        write_copy(self._layout, blocks, labelling, out, compress=suffix == '.laz')
+
+
+def _refuse_copc_name(path: Path) -> None:
+    if path.name.lower().endswith('.copc.laz'):
+        raise InputError(f'{path}: would be plain LAZ, not COPC; leave .copc out of its name')
 
 
 def write_las(path: Path, cloud: Cloud) -> None:
     """Write a new LAS 1.4 file in millimetre steps, compressed if `path` ends in .laz."""
     import laspy
 
+    _refuse_copc_name(path)
     if not np.isfinite(cloud.xyz).all():
         raise InputError(f'{path}: LAS cannot hold NaN or infinite coordinates')
     header = laspy.LasHeader(version='1.4', point_format=7 if 'red' in cloud.fields else 6)
+    header.global_encoding.wkt = True  # Point formats 6-10 must set it, even without a CRS.
     header.scales = np.full(3, 0.001)
     if len(cloud.xyz):
         header.offsets = np.round((cloud.xyz.min(axis=0) + cloud.xyz.max(axis=0)) / 2)
     las = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(cloud.xyz), header=header))
     las.x, las.y, las.z = cloud.xyz.T
-    labels = {} if cloud.labels is None else {'classification': cloud.labels}
-    for name, values in (cloud.fields | labels).items():
-        whole = np.round(values)
-        most = header.point_format.dimension_by_name(name).max
-        if not ((whole >= 0) & (whole <= most)).all():
-            raise InputError(f'{path}: LAS holds {name} values of 0-{most} only')
-        las[name] = whole.astype(np.uint16)
+    marks = {'classification': cloud.labels, 'withheld': cloud.withheld}
+    for name, values in {**cloud.fields, **marks}.items():
+        if values is None:
+            continue
+        if name not in header.point_format.dimension_names:
+            las.add_extra_dim(laspy.ExtraBytesParams(name, values.dtype))
+        dimension = header.point_format.dimension_by_name(name)
+        if dimension.kind != laspy.DimensionKind.FloatingPoint:
+            values = np.round(values.astype(np.float64))
+            if not ((values >= dimension.min) & (values <= dimension.max)).all():
+                span = f'{dimension.min}-{dimension.max}'
+                raise InputError(f'{path}: LAS holds {name} values of {span} only')
+            values = values.astype(dimension.dtype or np.uint8)
+        las[name] = values
     backend = laspy.LazBackend.LazrsParallel if threads_are_safe() else laspy.LazBackend.Lazrs
     with atomic_path(path) as draft, draft.open('w+b') as out:
         las.write(out, do_compress=path.suffix.lower() == '.laz', laz_backend=backend)

@@ -20,7 +20,7 @@ VLR_HEAD = struct.Struct('<2s16sHH32s')
 _EVLR_HEAD = struct.Struct('<2s16sHQ32s')
 
 
-def sparse_dtype(size: int, /, **fields: tuple[str, int]) -> np.dtype:
+def _sparse_dtype(size: int, /, **fields: tuple[str, int]) -> np.dtype:
     """Return a record type of `size` bytes that names only some, each by (type, offset)."""
     formats, offsets = zip(*fields.values())
     return np.dtype(
@@ -28,7 +28,7 @@ def sparse_dtype(size: int, /, **fields: tuple[str, int]) -> np.dtype:
     )
 
 
-_HEADER = sparse_dtype(
+_HEADER = _sparse_dtype(
     375,
     encoding=('<u2', 6),
     major=('u1', 24),
@@ -46,9 +46,19 @@ _HEADER = sparse_dtype(
     evlr_count=('<u4', 243),
     count=('<u8', 247),
 )
-_HEADER_SIZES = {0: 227, 1: 227, 2: 227, 3: 235, 4: 375}
+_HEADER_SIZES = {0: 227, 1: 227, 2: 227, 3: 235, 4: 375, 5: 375}  # Of the parts that we use.
 POINT_SIZES = (20, 28, 26, 34, 57, 63, 30, 36, 38, 59, 67)
-_COLOUR_OFFSETS = {2: 20, 3: 28, 5: 28, 7: 30, 8: 30, 10: 30}
+_WKT_BIT = 0x10
+_PROJECTION = b'LASF_Projection'
+_WKT_RECORDS = ((_PROJECTION, 2112), (_PROJECTION, 4224), (b'liblas', 2112))  # 4224 is PDAL's WKT2.
+
+
+@dataclass(frozen=True)
+class CrsRecords:
+    wkts: tuple[bytes, ...]
+    geo_keys: bytes
+    geo_doubles: bytes
+    wkt_rules: bool  # The header says that the CRS is the WKT, and not the GeoTIFF keys.
 
 
 @dataclass(frozen=True)
@@ -89,7 +99,7 @@ class Layout:
         if len(raw) < _HEADER_SIZES[0]:
             raise InputError('is truncated within its header')
         if raw[24] != 1 or raw[25] not in _HEADER_SIZES:
-            raise InputError(f'is LAS {raw[24]}.{raw[25]}; versions 1.0 to 1.4 are supported')
+            raise InputError(f'is LAS {raw[24]}.{raw[25]}; versions 1.0 to 1.5 are supported')
         self.standard_header = raw[: _HEADER_SIZES[raw[25]]]
         header = self.header()
         self.header_size = int(header['size'])
@@ -97,7 +107,9 @@ class Layout:
         self.compressed = bool(header['point_format'] & COMPRESSED_BIT)
         self.point_format = int(header['point_format']) & 0x3F
         self.point_size = int(header['point_size'])
-        self.count = int(header['count']) or int(header['legacy_count'])
+        # LAS 1.4 has two counts. Where they differ, its specification puts the legacy one first.
+        counts = [int(header['legacy_count']), int(header['count'])]
+        self.claimed_counts = [count for count in counts if count] or [0]
         self.scales = header['scales'].tolist()
         self.offsets = header['offsets'].tolist()
         if not _HEADER_SIZES[raw[25]] <= self.header_size <= self.points_start <= self.file_size:
@@ -114,24 +126,11 @@ class Layout:
         padded = bytearray(self.standard_header.ljust(_HEADER.itemsize, b'\0'))
         return np.frombuffer(padded, _HEADER).reshape(())
 
-    @property
-    def class_mask(self) -> int:
-        """The bits of the class byte that hold the code; older formats keep flags there too."""
-        return 0x1F if self.point_format < 6 else 0xFF
-
-    @property
-    def withheld_bit(self) -> int:
-        return 0x80 if self.point_format < 6 else 0x04
-
-    @property
-    def point_dtype(self) -> np.dtype:
-        fields = {axis: ('<i4', 4 * index) for index, axis in enumerate('xyz')}
-        fields |= {'intensity': ('<u2', 12), 'returns': ('u1', 14), 'flags': ('u1', 15)}
-        fields['label'] = ('u1', 15 if self.point_format < 6 else 16)
-        if start := _COLOUR_OFFSETS.get(self.point_format):
-            for index, name in enumerate(('red', 'green', 'blue')):
-                fields[name] = ('<u2', start + 2 * index)
-        return sparse_dtype(self.point_size, **fields)
+    def crs_records(self) -> CrsRecords | None:
+        wkts = tuple(payload for key in _WKT_RECORDS for payload in self.payloads(key))
+        keys, doubles = self.payload((_PROJECTION, 34735)), self.payload((_PROJECTION, 34736))
+        wkt_rules = bool(self.header()['encoding'] & _WKT_BIT)
+        return CrsRecords(wkts, keys, doubles, wkt_rules) if wkts or keys else None
 
     def read(self, start: int, end: int) -> bytes:
         with self.path.open('rb') as file:
@@ -150,6 +149,8 @@ def _walk(file: BinaryIO, head: struct.Struct, start: int, count: int, limit: in
     records = []
     for _ in range(count):
         end = payload_start = start + head.size
+        if end > limit and head is VLR_HEAD:
+            break  # The header overstates their number, which other readers forgive too.
         if end <= limit:
             file.seek(start)
             _, user, number, length, _ = head.unpack(file.read(head.size))

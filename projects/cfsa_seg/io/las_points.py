@@ -10,21 +10,37 @@ import lazrs
 import numpy as np
 
 from ..errors import InputError
-from .cloud import CHUNK
-from .headers import miscount
+from .las_fields import WAVE
 from .las_layout import LASZIP, POINT_SIZES, Layout
 
-_IMPORTING_PROCESS = os.getpid()
-_CHANNEL_BITS = 0x30
+UNCHUNKED, LAYERED = 1, 3  # LASzip's first compressor, and that of point formats 6-10.
+TABLE_OFFSET_SIZE = 8  # Chunks are preceded by the offset of their table.
+_TABLE_HEAD_SIZE = 8  # A version, and the number of chunks.
+_CHUNK_SIZE = slice(12, 16)  # Within a LASzip record.
+_LONGEST_CHUNK = struct.pack('<I', 2**32 - 2)
 _WAVE_PACKET_ITEM = (9, 29)  # Its type and size in a LASzip record.
+_IMPORTING_PROCESS = os.getpid()
 
-# Point formats 6-10 compress each field apart. x, y and the returns are always decoded.
+# Point formats 6-10 compress their values in layers, which can be left undecoded.
+_FLAGS = ('synthetic', 'key_point', 'withheld', 'overlap')
 _LAYERS = {
+    **dict.fromkeys(
+        ('x', 'y', 'return_number', 'number_of_returns', 'scanner_channel'),
+        lazrs.SELECTIVE_DECOMPRESS_XY_RETURNS_CHANNEL,
+    ),
+    **dict.fromkeys(
+        (*_FLAGS, 'scan_direction_flag', 'edge_of_flight_line'), lazrs.SELECTIVE_DECOMPRESS_FLAGS
+    ),
+    **dict.fromkeys(('red', 'green', 'blue'), lazrs.SELECTIVE_DECOMPRESS_RGB),
+    **dict.fromkeys(WAVE, lazrs.SELECTIVE_DECOMPRESS_WAVEPACKET),
     'z': lazrs.SELECTIVE_DECOMPRESS_Z,
     'label': lazrs.SELECTIVE_DECOMPRESS_CLASSIFICATION,
-    'withheld': lazrs.SELECTIVE_DECOMPRESS_FLAGS,
     'intensity': lazrs.SELECTIVE_DECOMPRESS_INTENSITY,
-    'red': lazrs.SELECTIVE_DECOMPRESS_RGB,
+    'scan_angle': lazrs.SELECTIVE_DECOMPRESS_SCAN_ANGLE,
+    'user_data': lazrs.SELECTIVE_DECOMPRESS_USER_DATA,
+    'point_source_id': lazrs.SELECTIVE_DECOMPRESS_POINT_SOURCE_ID,
+    'gps_time': lazrs.SELECTIVE_DECOMPRESS_GPS_TIME,
+    'nir': lazrs.SELECTIVE_DECOMPRESS_NIR,
 }
 
 
@@ -34,7 +50,7 @@ def threads_are_safe() -> bool:
 
 
 @contextmanager
-def _decoding() -> Iterator[None]:
+def decoding() -> Iterator[None]:
     try:
         yield
     except BaseException as error:
@@ -44,88 +60,66 @@ def _decoding() -> Iterator[None]:
         raise
 
 
-def check_count(layout: Layout) -> None:
-    """Refuse a file whose header claims other points than it holds."""
-    if not layout.compressed:
-        room = max(layout.points_end - layout.points_start, 0) // layout.point_size
-        end = layout.points_start + layout.count * layout.point_size
-        # Zeros after the points are padding.
-        if room < layout.count or (room > layout.count and any(layout.read(end, end + 12))):
-            raise miscount(layout.count, f'{room:,}')
-    elif layout.count or layout.points_end > layout.points_start + 8:
-        fewest, most = _compressed_count(layout)
-        if not fewest <= layout.count <= most:
-            raise miscount(layout.count, f'{fewest:,} to {most:,}')
+class Laszip:
+    """How a LAZ file is compressed."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.record = record = layout.payload(LASZIP)
+        self.compressor = int.from_bytes(record[:2], 'little')
+        if self.compressor == UNCHUNKED:
+            # Its chunk size means nothing, but lazrs would obey it.
+            self.record = record[: _CHUNK_SIZE.start] + _LONGEST_CHUNK + record[_CHUNK_SIZE.stop :]
+        with decoding():
+            self.vlr = lazrs.LazVlr(self.record)
+        self.table_start = None if self.compressor == UNCHUNKED else _find_chunk_table(layout)
+        if self.vlr.item_size() != layout.point_size:
+            raise InputError('its compressed points are truncated or damaged')
 
 
-def _compressed_count(layout: Layout) -> tuple[int, int]:
-    """Return the bounds that the chunk table sets. lazrs allocates by it without checking."""
-    damaged = InputError('is truncated or damaged: its LAZ chunk table is missing or wrong')
-    start = layout.points_start
-    table_start = int.from_bytes(layout.read(start, start + 8), 'little', signed=True)
-    if table_start == -1:  # Writers that cannot seek put the offset last.
-        last = layout.read(layout.file_size - 8, layout.file_size)
-        table_start = int.from_bytes(last, 'little')
-    if not start + 8 <= table_start <= layout.file_size - 8:
-        raise damaged
-    _, chunk_count = struct.unpack('<II', layout.read(table_start, table_start + 8))
-    if (chunk_count - 1) * layout.point_size > table_start - start:
-        raise damaged
-    with _decoding(), layout.path.open('rb') as file:
-        vlr = lazrs.LazVlr(layout.payload(LASZIP))
-        file.seek(start)
-        table = lazrs.read_chunk_table(file, vlr)
-    if vlr.item_size() != layout.point_size or sum(n for _, n in table) > table_start - start:
-        raise damaged
-    counts = [count for count, size in table if size >= layout.point_size]
-    if vlr.uses_variable_size_chunks() or not counts:
-        return sum(counts), sum(counts)
-    return sum(counts[:-1]) + 1, sum(counts)
+def _find_chunk_table(layout: Layout) -> int:
+    def offset_at(start: int) -> int:
+        return int.from_bytes(layout.read(start, start + TABLE_OFFSET_SIZE), 'little', signed=True)
+
+    offset = offset_at(layout.points_start)
+    if offset == -1:  # Writers that cannot seek put the offset last.
+        offset = offset_at(layout.file_size - TABLE_OFFSET_SIZE)
+    if not layout.points_start + TABLE_OFFSET_SIZE <= offset <= layout.file_size - _TABLE_HEAD_SIZE:
+        raise InputError('is truncated or damaged: its LAZ chunk table is missing')
+    return offset
 
 
 def read_points(
-    layout: Layout, size: int, roles: Iterable[str] | None = None
+    layout: Layout, count: int, size: int, names: Iterable[str] | None = None
 ) -> Iterator[np.ndarray]:
-    """Yield (N, point size) bytes. Given `roles`, the other fields may be left undecoded."""
+    """Yield (`size`, point size) bytes. Given `names`, the other values may be left undecoded."""
+    if not count:
+        return
     with layout.path.open('rb') as file:
         file.seek(layout.points_start)
-        decompressor = _decompressor(file, layout, roles) if layout.compressed else None
-        for start in range(0, layout.count, size):
-            points = np.empty((min(size, layout.count - start), layout.point_size), np.uint8)
-            if decompressor:
-                with _decoding():
-                    decompressor.decompress_many(points.reshape(-1))
+        decoder = _decoder(file, Laszip(layout), count, names) if layout.compressed else None
+        for start in range(0, count, size):
+            points = np.empty((min(size, count - start), layout.point_size), np.uint8)
+            if decoder:
+                with decoding():
+                    decoder.decompress_many(points.reshape(-1))
             elif file.readinto(points.data) != points.size:
                 raise InputError('is truncated')
             yield points
 
 
-def _decompressor(
-    file: BinaryIO, layout: Layout, roles: Iterable[str] | None
-) -> 'lazrs.LasZipDecompressor | None':
-    if not layout.count:
-        return None
+def _decoder(
+    file: BinaryIO, laszip: Laszip, count: int, names: Iterable[str] | None
+) -> 'lazrs.LasZipDecompressor':
     layers = lazrs.SELECTIVE_DECOMPRESS_ALL
-    if roles is not None:
-        layers = sum(_LAYERS.get(role, 0) for role in roles)
-    laszip = layout.payload(LASZIP)
-    vlr = lazrs.LazVlr(laszip)
+    if names is not None:
+        extra_bytes = lazrs.SELECTIVE_DECOMPRESS_ALL_EXTRA_BYTES
+        layers = sum({_LAYERS.get(name, extra_bytes) for name in names})
     # The parallel decoder allocates a whole chunk, however few points the file has.
-    several_chunks = vlr.uses_variable_size_chunks() or vlr.chunk_size() < layout.count
-    parallel = threads_are_safe() and several_chunks
+    several_chunks = laszip.vlr.uses_variable_size_chunks() or laszip.vlr.chunk_size() < count
+    parallel = threads_are_safe() and several_chunks and laszip.table_start is not None
     kind = lazrs.ParLasZipDecompressor if parallel else lazrs.LasZipDecompressor
-    with _decoding():
-        return kind(file, laszip, lazrs.DecompressionSelection(layers))
-
-
-def check_compressible(layout: Layout) -> None:
-    """lazrs 0.8 garbles the waveform fields of points that switch between scanner channels."""
-    if layout.point_format in (9, 10):
-        channels = set()
-        for points in read_points(layout, CHUNK, roles=()):
-            channels.update(np.unique(points[:, 15] & _CHANNEL_BITS))
-        if len(channels) > 1:
-            raise InputError('its waveforms from several channels need a .las output, not .laz')
+    with decoding():
+        return kind(file, laszip.record, lazrs.DecompressionSelection(layers))
 
 
 def new_laszip_record(point_format: int, point_size: int) -> 'lazrs.LazVlr':

@@ -13,8 +13,9 @@ from numpy.lib.recfunctions import repack_fields
 from ..errors import InputError
 from . import columns
 from .binary_rows import label_rows, largest_code, pick_columns
-from .cloud import CHUNK, CloudFile, Columns, ReadOptions
-from .labelling import Labelling, free_name
+from .cloud import FIELDS, Columns, ReadOptions
+from .cloud_file import CloudFile
+from .labelling import Labelling
 
 
 class NpyFile(CloudFile):
@@ -24,22 +25,25 @@ class NpyFile(CloudFile):
         if dtype.names and array.ndim == 1 and not dtype.hasobject:
             types = [dtype[name] for name in dtype.names]
             self._roles = columns.roles_of_named_table(dtype.names, options.columns)
+            self._units = columns.units_of_columns(dtype.names, self._roles)
         elif array.ndim == 2 and 3 <= array.shape[1] <= 10_000 and dtype.kind in 'iuf':
             types = [dtype] * array.shape[1]
             if options.columns:
                 self._roles = columns.roles_from_option(options.columns, array.shape[1])
             else:
-                self._roles = columns.roles_from_values(np.array(array[:: 1 + len(array) // 1000]))
+                self._roles = columns.customary_roles(np.array(array[:: 1 + len(array) // 1000]))
         else:
             raise InputError(f'holds an array of shape {array.shape}, not a row of numbers a point')
-        for role, kind in zip(self._roles, types):
-            if role != columns.SKIP and kind.kind not in 'iuf':
+        for index, (role, kind) in enumerate(zip(self._roles, types)):
+            if role in (*columns.XYZ, *FIELDS, 'label') and kind.kind not in 'iuf':
                 raise InputError(f'its {role} field is not one number a point')
+            if kind.kind not in 'biuf':
+                self._roles[index] = columns.SKIP
             if role == 'label':
                 self._max_code = largest_code(kind)
         if not dtype.names:
             self._max_code = largest_code(dtype)
-        super().__init__(path, options, self._roles)
+        super().__init__(path, options, self._roles, sum(kind.itemsize for kind in types))
         self.count = self._count = len(array)
 
     def _blocks(self, size: int) -> Iterator[np.ndarray]:
@@ -62,25 +66,24 @@ class NpyFile(CloudFile):
 
     def _write_structured(self, out: BinaryIO, names: Sequence[str], labelling: Labelling) -> None:
         fields = [(name, self._dtype[name]) for name in names]
-        if not self.has_labels:
-            fields.append((free_name('label', names), np.dtype('<i4')))
-        if labelling.has_confidence:
-            fields.append((free_name('confidence', names), np.dtype('<f4')))
+        fields += labelling.added(names, label_type=None if self.has_labels else 'i4')
         _write_header(out, np.dtype(fields), (self._count,))
-        for rows in self._blocks(CHUNK):
+        for rows in self._blocks(self._rows_at_once):
             out.write(label_rows(repack_fields(rows), self._roles, labelling).data)
 
     def _write_plain(self, out: BinaryIO, labelling: Labelling) -> None:
         column = self._roles.index('label') if self.has_labels else len(self._roles)
-        width = max(len(self._roles), column + 1) + labelling.has_confidence
-        dtype = np.result_type(self._dtype, np.float32) if labelling.has_confidence else self._dtype
+        first_extra = max(len(self._roles), column + 1)
+        width = first_extra + len(labelling.extra)
+        dtype = np.result_type(self._dtype, *(extra.dtype for extra in labelling.extra))
         _write_header(out, dtype, (self._count, width))
-        for rows in self._blocks(CHUNK):
+        for rows in self._blocks(self._rows_at_once):
+            new = labelling.take(len(rows))
             wide = np.zeros((len(rows), width), dtype)
             wide[:, : rows.shape[1]] = rows
-            wide[:, column], confidence = labelling.take(len(rows), wide[:, column])
-            if confidence is not None:
-                wide[:, -1] = confidence
+            new.store_codes(wide[:, column])
+            for index, values in enumerate(new.extra, first_extra):
+                wide[:, index] = values
             out.write(wide.data)
 
 

@@ -1,5 +1,6 @@
 """Finding the delimiter, the header and the first row of a text table."""
 
+import functools
 import io
 import re
 from dataclasses import dataclass
@@ -23,12 +24,28 @@ class TextLayout:
     width: int
     first_rows: list[str]
 
+    @property
+    def units_row(self) -> list[str]:
+        """The cells of a line between the names and the first row, such as ft,ft,ft."""
+        below = [] if self.header_line is None else self.preamble[self.header_line + 1 :]
+        rows = (_names(self.dialect, line) for line in below)
+        return next((cells for cells in rows if len(cells) >= 3), [])
+
+    def has_numbers(self, column: int) -> bool:
+        """Whether a column's first cells are all numbers or empty."""
+        cells = [row[column] for row in self._first_cells if column < len(row)]
+        return all(_NUMBER.fullmatch(cell) or not cell.strip(' "') for cell in cells)
+
+    @functools.cached_property
+    def _first_cells(self) -> list[list[str]]:
+        return [self.dialect.split(row) for row in self.first_rows[:200]]
+
 
 def find_layout(path: Path) -> TextLayout:
     with open_text(path) as file:
         head = file.read(_HEAD_CHARACTERS) + file.readline(_HEAD_CHARACTERS)
     if '\0' in head[:100]:
-        raise InputError('is not a UTF-8 text table')
+        raise InputError('is not a table in UTF-8, or in UTF-16 with a byte-order mark')
     lines = io.StringIO(head, newline='').readlines()
     dialect = max(map(Dialect, _DELIMITERS), key=lambda dialect: _fit(dialect, lines[:200]))
     header_line = next(

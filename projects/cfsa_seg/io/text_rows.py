@@ -1,6 +1,5 @@
 """Tables of text rows: the bodies of text files, and of ASCII PLY and PCD."""
 
-import functools
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -15,22 +14,30 @@ import numpy as np
 from ..errors import InputError
 from .cloud import Columns
 from .headers import miscount
-from .labelling import KEEP, Labelling
+from .labelling import ExtraColumn, Labelling
 
 _SWAP_MARKS = str.maketrans(',.', '.,')
-_WRITE_LINES = 100_000
+_BYTE_ORDER_MARKS = {b'\xff\xfe': 'utf-16', b'\xfe\xff': 'utf-16', b'\xef\xbb': 'utf-8-sig'}
+_CELL_BYTES = 12  # About what a number takes in text.
+_WRITE_CELLS = 1_000_000
 # Neither blank, nor empty cells, nor a comment. A spreadsheet's #N/A or #REF! is no comment.
 ROW = re.compile(r'[\s,;"|]*(?:[^\s,;"|#/\x1a]|#N/A|#[A-Z/0]+[!?])')
 
 
+def text_encoding(path: Path) -> str:
+    """UTF-8, or what the file's byte-order mark says, as that of Excel's "Unicode Text" does."""
+    with path.open('rb') as file:
+        return _BYTE_ORDER_MARKS.get(file.read(2), 'utf-8')
+
+
 def open_text(path: Path) -> TextIO:
     """Open a table so that its line ends and its stray bytes can be written back unchanged."""
-    return path.open(encoding='utf-8-sig', errors='surrogateescape', newline='')
+    return path.open(encoding=text_encoding(path), errors='surrogateescape', newline='')
 
 
 @contextmanager
-def as_text(out: BinaryIO) -> Iterator[TextIO]:
-    text = io.TextIOWrapper(out, encoding='utf-8', errors='surrogateescape', newline='')
+def as_text(out: BinaryIO, encoding: str = 'utf-8') -> Iterator[TextIO]:
+    text = io.TextIOWrapper(out, encoding=encoding, errors='surrogateescape', newline='')
     try:
         yield text
     finally:
@@ -55,6 +62,17 @@ class Dialect:
     def join(self, cells: Sequence[str]) -> str:
         return (self.delimiter or ' ').join(cells)
 
+    def cells_of(self, column: ExtraColumn, values: np.ndarray) -> list[str]:
+        """Return numbers as this table writes them."""
+        if column.decimals is None:
+            cells = values.astype(str).tolist()
+        else:
+            cells = [f'{value:.{column.decimals}f}' for value in values.tolist()]
+        if self.decimal_comma:
+            quote = '"' if self.delimiter == ',' else ''
+            cells = [f'{quote}{cell.replace(".", ",")}{quote}' for cell in cells]
+        return cells
+
 
 @dataclass(frozen=True)
 class TextRows:
@@ -65,10 +83,15 @@ class TextRows:
     count: int | None = None  # As a header claims it.
     ends_file: bool = True  # Whether more rows than `count` are a fault.
     row_pattern: re.Pattern = ROW
+    dropped_lines: re.Pattern | None = None  # Those that a copy leaves out.
 
     def __post_init__(self) -> None:
         if self.count and self.count * self.width > self.path.stat().st_size:
             raise miscount(self.count, 'far fewer')
+
+    @property
+    def row_bytes(self) -> int:
+        return self.width * _CELL_BYTES
 
     def read(self, size: int, roles: Sequence[str], wanted: Sequence[str]) -> Iterator[Columns]:
         done = 0
@@ -152,15 +175,17 @@ class TextRows:
     ) -> None:
         """Copy the file from its first row on. `existing` gives the next codes of a sidecar."""
         done = 0
-        label = functools.partial(self._label, roles, labelling, existing)
         with open_text(self.path) as file:
             rest = islice(file, self.first_line, None)
-            while lines := list(islice(rest, _WRITE_LINES)):
+            while lines := list(islice(rest, max(1, _WRITE_CELLS // self.width))):
+                if self.dropped_lines:
+                    lines = [line for line in lines if not self.dropped_lines.match(line)]
                 places = [i for i, line in enumerate(lines) if self.row_pattern.match(line)]
                 if self.count is not None:
                     places = places[: self.count - done]
                 done += len(places)
-                for place, row in zip(places, label([lines[place] for place in places])):
+                rows = [lines[place] for place in places]
+                for place, row in zip(places, self._label(roles, labelling, existing, rows)):
                     lines[place] = row
                 out.write(''.join(lines))
 
@@ -172,20 +197,16 @@ class TextRows:
         rows: list[str],
     ) -> Iterator[str]:
         column = roles.index('label') if 'label' in roles else None
-        old = None
-        if column is not None:
-            old = np.full(len(rows), KEEP)
-        elif existing:
-            old = existing(len(rows))
-        codes, confidence = labelling.take(len(rows), old)
+        new = labelling.take(len(rows))
+        codes = new.codes
+        if existing:
+            codes = np.where(new.keep, existing(len(rows)), codes)
         mark = self.dialect.delimiter or ' '
         tails = [''] * len(rows)
-        if confidence is not None:
-            tails = [f'{mark}{value:.4f}' for value in confidence.tolist()]
-            if self.dialect.decimal_comma:
-                quote = '"' * (mark == ',')
-                tails = [f'{mark}{quote}{tail[1:].replace(".", ",")}{quote}' for tail in tails]
-        for row, code, tail in zip(rows, codes.tolist(), tails):
+        for extra, values in zip(labelling.extra, new.extra):
+            added = self.dialect.cells_of(extra, values)
+            tails = [f'{tail}{mark}{cell}' for tail, cell in zip(tails, added)]
+        for row, code, keep, tail in zip(rows, codes.tolist(), new.keep.tolist(), tails):
             body = row.rstrip('\r\n')
             end = row[len(body) :]
             if column is None:
@@ -196,6 +217,6 @@ class TextRows:
                 cells = self._cells(body)
                 if len(cells) != self.width:
                     self.parse([row], roles, ['label'])  # Raises, naming the line.
-                if code != KEEP:
+                if not keep:
                     cells[column] = str(code)
                 yield f'{mark.join(cells)}{tail}{end}'
