@@ -1,7 +1,7 @@
 """Point cloud files: one module a format, all yielding one cloud type."""
 
 from .cloud import FIELDS, Cloud, ReadOptions
-from .cloud_file import CloudFile
+from .cloud_file import CloudFile, array_to_metres
 from .formats import Search, find_clouds, open_cloud, read_labels, search_clouds
 from .labelling import UNLABELLED
 from .las import write_las
@@ -15,6 +15,7 @@ __all__ = [
     'CloudFile',
     'ReadOptions',
     'Search',
+    'array_to_metres',
     'find_clouds',
     'open_cloud',
     'read_labels',

@@ -197,6 +197,12 @@ class CloudFile(ABC):
                 labelling.check_finished()
 
 
+def array_to_metres(xyz: np.ndarray, options: ReadOptions) -> np.ndarray:
+    """Convert (N, 3) float64 coordinates as those of a file without a CRS would be."""
+    sample = _sample(Cloud(xyz, {}, None))
+    return StatedUnits().conversion(sample, options.units, options.z_units).to_metres(xyz)
+
+
 def _as_floats(name: str, values: np.ndarray) -> np.ndarray:
     """float32 would step by a minute in a GPS time, so wide types stay wide."""
     fits = name in FIELDS or np.can_cast(values.dtype, np.float32)
