@@ -72,3 +72,14 @@ def test_bad_label_or_name_leaves_no_file(tmp_path, benchmark, path, label):
     with pytest.raises(InputError, match=path):
         FORMATS[benchmark].write_scan(tmp_path, path, np.array([label]))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize('name', ['scans/a.txt', 'upload.zip'])
+def test_someone_s_file_is_not_replaced(tmp_path, name):
+    (tmp_path / 'scans').mkdir()
+    (tmp_path / name).write_text('theirs')
+    with pytest.raises(InputError, match=f'{name}.*--overwrite'):
+        FORMATS['scannet'].check(tmp_path / 'scans', ['a.bin'], tmp_path / 'upload.zip')
+    with pytest.raises(InputError, match=f'{name}.*--overwrite'):
+        submit(tmp_path, 'scannet', {'a.bin': np.arange(3)})
+    assert (tmp_path / name).read_text() == 'theirs'

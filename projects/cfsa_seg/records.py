@@ -9,7 +9,7 @@ import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -48,17 +48,17 @@ def read_records(output: Path) -> list[Record]:
 
 
 def records_text(output: Path, records: Iterable[Record]) -> str:
-    versions = [asdict(record) for record in records]
+    versions = [vars(record) for record in records]
     return json.dumps({'format': FORMAT_VERSION, 'name': output.name, 'versions': versions})
 
 
 def matching_record(output: Path) -> Record | None:
     """The record of the file as it is now, if we wrote it and nobody has changed it."""
-    records = read_records(output)
-    if not records or output.is_symlink() or not output.is_file():
+    if not record_path(output).exists() or output.is_symlink() or not output.is_file():
         return None
+    # The file first: if another rank replaces it meanwhile, the record lists both versions.
     found = digest(output, output.parent)
-    return next((record for record in records if record.digest == found), None)
+    return next((record for record in read_records(output) if record.digest == found), None)
 
 
 def finished(output: Path, job: str) -> Record | None:

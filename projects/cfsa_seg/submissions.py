@@ -12,10 +12,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
-from cfsa_seg.files import atomic_path
+from .errors import InputError
+from .outputs import Guard
 
 _CHUNK = 1 << 20
+_CAUTIOUS = Guard()
 
 
 class Labels(Protocol):
@@ -35,14 +36,23 @@ class Submission:
     binary: bool = False
     lists_folders: bool = False
 
-    def write_scan(self, folder: Path, lidar_path: str, labels: Labels) -> Path:
+    def check(
+        self, folder: Path, lidar_paths: Iterable[str], zip_path: Path, guard: Guard = _CAUTIOUS
+    ) -> None:
+        """Raise InputError now, rather than after the predictions, if a file may not be written."""
+        files = [folder / self.entry_name(PurePath(path)) for path in lidar_paths]
+        guard.check([*files, zip_path])
+
+    def write_scan(
+        self, folder: Path, lidar_path: str, labels: Labels, guard: Guard = _CAUTIOUS
+    ) -> Path:
         """Write the labels of the scan at `lidar_path` under `folder`, and return the file."""
         path = folder / self.entry_name(PurePath(lidar_path))
         # Lines of unequal length are padded with NULs, which are dropped again below.
         records = (
             np.array(self.ids, '<u4') if self.binary else np.array([b'%d\n' % i for i in self.ids])
         )
-        with atomic_path(path) as draft, draft.open('wb') as file:
+        with guard.writing(path) as draft, draft.open('wb') as file:
             for start in range(0, len(labels), _CHUNK):
                 indices = np.asarray(labels[start : start + _CHUNK])
                 if indices.min() < 0 or indices.max() >= len(self.ids):
@@ -54,13 +64,15 @@ class Submission:
                 file.write(data if self.binary else data.replace(b'\0', b''))
         return path
 
-    def pack(self, folder: Path, files: Iterable[Path], zip_path: Path) -> None:
+    def pack(
+        self, folder: Path, files: Iterable[Path], zip_path: Path, guard: Guard = _CAUTIOUS
+    ) -> None:
         """Zip exactly `files`, under their names relative to `folder`."""
         entries = {path.relative_to(folder) for path in files}
         if self.lists_folders:
             entries |= {parent for entry in entries for parent in entry.parents[:-1]}
         with (
-            atomic_path(zip_path) as draft,
+            guard.writing(zip_path) as draft,
             zipfile.ZipFile(draft, 'w', zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
         ):
             for entry in sorted(entries):

@@ -77,10 +77,11 @@ def inputs(tmp_path, monkeypatch):
 
 def test_killing_predict(tmp_path, model_path):
     for _ in killed_ever_later(
-        ['predict', 'in', '-o', 'out', '--model', model_path], 1, 'cfsa_seg.inference.batch'
+        ['predict', 'in', '-o', 'out', '--model', model_path], 1, 'cfsa_seg.survey.run'
     ):
         assert all(len(laspy.read(path)) == 3000 for path in tmp_path.glob('out/*.las'))
     assert len(list(tmp_path.glob('out/*.las'))) == 3
+    assert not (tmp_path / 'out' / '.cfsa-seg' / 'scratch').exists()
 
 
 def test_killing_train(tmp_path):

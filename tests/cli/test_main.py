@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from cfsa_seg import __version__
 from cfsa_seg.cli import COMMANDS, exit_code_of, main
 from cfsa_seg.errors import InputError
 
@@ -48,3 +49,8 @@ def test_faults_become_one_line(error, code, message, capsys):
 def test_our_own_bugs_keep_their_traceback():
     with pytest.raises(ZeroDivisionError):
         exit_code_of(lambda: 1 // 0)
+
+
+def test_version(capsys):
+    assert main(['--version']) == 0
+    assert capsys.readouterr().out == f'cfsa-seg {__version__}\n'

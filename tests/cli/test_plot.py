@@ -1,3 +1,4 @@
+import laspy
 import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
@@ -11,6 +12,10 @@ XYZ = np.concatenate([GROUND, np.linspace((0, 20, 15), (200, 20, 15), 400)])
 LABELS = np.repeat([2, 14], [20_000, 400])
 
 
+def wire_pixels(image):
+    return (np.abs(image - to_rgb('#1546e0')) < 0.01).all(axis=-1).sum()
+
+
 def plot(tmp_path, labels, *options):
     write_las(tmp_path / 'a.las', Cloud(XYZ, {}, labels))
     assert main(['plot', str(tmp_path / 'a.las'), '-o', str(tmp_path / 'a.png'), *options]) == 0
@@ -20,7 +25,7 @@ def plot(tmp_path, labels, *options):
 @pytest.mark.parametrize('ignored', [False, True])
 def test_a_wire_is_drawn_unless_ignored(tmp_path, ignored):
     image = plot(tmp_path, LABELS, *['--ignore', '14'] * ignored)
-    blue = (np.abs(image - to_rgb('#1546e0')) < 0.01).all(axis=-1).sum()
+    blue = wire_pixels(image)
     assert blue == 0 if ignored else blue > 2000
 
 
@@ -36,3 +41,12 @@ def test_the_input_is_safe_under_another_name(tmp_path, capsys):
     assert main(['plot', str(tmp_path / 'a.las'), '-o', str(tmp_path / 'a.png')]) == 1
     assert 'would overwrite' in capsys.readouterr().err
     assert (tmp_path / 'a.png').read_bytes() == before
+
+
+def test_withheld_points_are_not_drawn(tmp_path):
+    write_las(tmp_path / 'a.las', Cloud(XYZ, {}, LABELS))
+    las = laspy.read(tmp_path / 'a.las')
+    las.withheld = LABELS == 14
+    las.write(tmp_path / 'a.las')
+    assert main(['plot', str(tmp_path / 'a.las'), '-o', str(tmp_path / 'a.png')]) == 0
+    assert wire_pixels(imread(tmp_path / 'a.png')[..., :3]) == 0

@@ -44,7 +44,7 @@ def test_only_the_classes_change(predict, model_path, tmp_path):
         assert (np.array(before[name]) == np.array(after[name])).all()
     assert set(after.classification) == {1, 2, 14, 65} and after.confidence.min() >= 0.25
     assert (classes('new/out.laz') == cfsa_seg.load(model_path).predict(before.xyz)).all()
-    assert os.listdir('new') == ['out.laz']
+    assert sorted(os.listdir('new')) == ['.cfsa-seg', 'out.laz']
 
 
 def test_it_needs_no_model(tmp_path):
@@ -89,8 +89,15 @@ def test_a_rerun_does_only_what_is_stale(predict, tiles, capsys, model_path):
     os.remove('tiles/out/3.las')
     assert skipped() == 7
     os.utime('tiles/0.las')
+    os.chmod('tiles/out/1.las', 0o444)
+    assert skipped() == 8
+    os.chmod('tiles/out/1.las', 0o644)
+    edited = laspy.read('tiles/0.las')
+    edited.Z[0] += 1
+    edited.write('tiles/0.las')
     assert 0 < skipped() < 7  # Its neighbours took context from it.
-    assert skipped('--model', shutil.copy(model_path, 'other.safetensors')) == 0
+    assert skipped('--model', shutil.copy(model_path, 'copy.safetensors')) == 8
+    assert skipped('--model', cfsa_seg.AIRBORNE_MODEL) == 0
 
 
 def test_a_bad_file_is_reported_and_the_rest_done(predict, tiles, capsys):
@@ -114,7 +121,7 @@ def test_no_input_or_output_is_overwritten(predict, tiles, tmp_path, arguments, 
     os.link('tiles/0.las', 'link.las')
     shutil.copytree('tiles', 'other')
     before = {path: path.read_bytes() for path in tmp_path.rglob('*.las')}
-    assert predict(*arguments) == 1
+    assert predict(*arguments, '--overwrite') == 1
     assert {path: path.read_bytes() for path in tmp_path.rglob('*.las')} == before
     assert len(capsys.readouterr().err.splitlines()) == 1
 
@@ -127,23 +134,31 @@ def test_a_code_that_the_point_format_cannot_hold(predict, capsys):
     assert 'not 65' in capsys.readouterr().err and not os.path.exists('out.las')
 
 
-def test_ranks_share_the_files(tiles, tmp_path, model_path):
-    command = [
-        sys.executable,
-        '-m',
-        'torch.distributed.run',
-        '--standalone',
-        '--local-addr=127.0.0.1',
-        '--nproc_per_node=2',
-    ]
-    command += ['-m', 'cfsa_seg.cli', 'predict', 'tiles', '-o', 'out', '--model', model_path]
-    lines = subprocess.check_output(command, cwd=tmp_path, text=True)
-    assert [lines.count(f'out/{i}.las') for i in range(8)] == [1] * 8
+def test_ranks_share_the_files_and_finish_before_one_fails(tiles, tmp_path, model_path):
+    for i in (0, 2, 4, 6):  # Rank 0 has only these, so it is done long before rank 1.
+        os.truncate(tmp_path / 'tiles' / f'{i}.las', 2000)
+    command = [sys.executable, '-m', 'torch.distributed.run', '--standalone']
+    command += ['--local-addr=127.0.0.1', '--nproc_per_node=2', '-m', 'cfsa_seg.cli']
+    command += ['predict', 'tiles', '-o', 'out', '--model', model_path]
+    done = subprocess.run(command, cwd=tmp_path, text=True, capture_output=True)
+    assert done.returncode == 1
+    assert [done.stdout.count(f'out/{i}.las') for i in range(8)] == [0, 1] * 4
+    assert 'Rank 1 of 2 had only its share, 4 of 8 files: 4 done' in done.stdout
+    assert not (tmp_path / 'out' / '.cfsa-seg' / 'scratch').exists()
 
 
-def test_slurm_tasks_share_but_a_batch_script_does_all(predict, tiles, monkeypatch, capsys):
-    for name, value in {'JOB_ID': 9, 'PROCID': 0, 'NTASKS': 4}.items():
-        monkeypatch.setenv(f'SLURM_{name}', str(value))
-    assert predict('tiles', '-o', 'out') == 0 and len(capsys.readouterr().out.splitlines()) == 8
-    monkeypatch.setenv('SLURM_STEP_ID', '0')
-    assert predict('tiles', '-o', 'out') == 0 and len(capsys.readouterr().out.splitlines()) == 2
+@pytest.mark.parametrize(
+    ('variables', 'given', 'written'),
+    [
+        ('PROCID=0', 'tiles', '01234567'),  # A batch script.
+        ('PROCID=0 STEP_ID=4294967290 STEP_NUM_TASKS=1', 'tiles', '01234567'),  # salloc's shell.
+        ('PROCID=2 STEP_ID=0', 'tiles', '26'),
+        ('PROCID=2 STEP_ID=0', 'tiles/5.las', '5'),
+    ],
+)
+def test_under_slurm(predict, tiles, tmp_path, monkeypatch, capsys, variables, given, written):
+    for variable in f'JOB_ID=9 NTASKS=4 {variables}'.split():
+        monkeypatch.setenv(*f'SLURM_{variable}'.split('='))
+    assert predict(given, '-o', 'out') == 0
+    assert sorted(path.stem for path in tmp_path.glob('out/*.las')) == list(written)
+    assert ('only its share, 2 of 8 files' in capsys.readouterr().out) == (written == '26')

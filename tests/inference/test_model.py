@@ -1,6 +1,7 @@
 """A trained model on the inputs that trouble other tools."""
 
 import json
+from pathlib import Path
 
 import laspy
 import numpy as np
@@ -10,9 +11,12 @@ import safetensors.torch
 
 import cfsa_seg
 from cfsa_seg import InputError
+from cfsa_seg.inference.census import Summary
 from cfsa_seg.inference.model_file import ModelSpec, save_model
 from cfsa_seg.io import Cloud, write_las
 from cfsa_seg.synthetic import corridor
+
+RELEASED = Path(__file__).parents[1] / 'released'
 
 
 @pytest.fixture(scope='module')
@@ -47,7 +51,7 @@ def test_another_order(model, xyz, agrees):
 
 def test_votes_and_confidence(model, xyz, agrees):
     labels, confidence = model.predict(xyz, votes=3, confidence=True)
-    assert agrees(labels) and 0 < confidence.min() < 0.9 < confidence.max() <= 1
+    assert agrees(labels) and 1 / len(model.codes) <= confidence.min() < 0.9 < confidence.max() <= 1
     assert not np.array_equal(confidence, model.predict(xyz, confidence=True)[1])
 
 
@@ -84,8 +88,54 @@ def test_kept_classes(model, xyz, tmp_path):
     write_las(tmp_path / 'in.las', Cloud(xyz, {}, old))
     expected = np.where(old == 7, 7, model.predict(tmp_path / 'in.las'))
     assert (model.predict(tmp_path / 'in.las', keep=[7]) == expected).all()
-    assert model.predict(tmp_path / 'in.las', tmp_path / 'out.las', keep=[7]) == (len(xyz), 0)
+    summary = model.predict(tmp_path / 'in.las', tmp_path / 'out.las', keep=[7])
+    assert summary == Summary(points=len(xyz))
     assert (laspy.read(tmp_path / 'out.las').classification == expected).all()
+
+
+def test_chunks_change_nothing(model, xyz, tmp_path, monkeypatch):
+    old = np.random.default_rng(0).choice([0, 1, 7, 9], len(xyz))
+    write_las(source := tmp_path / 'in.laz', Cloud(xyz, {}, old))
+    whole, confidence = model.predict(source, confidence=True)
+    for module in ('inference.model', 'scenes.points', 'scenes.tiles'):
+        monkeypatch.setattr(f'cfsa_seg.{module}.CHUNK', 7001)
+    assert len(xyz) > 5 * 7001
+    kept = np.isin(old, [0, 7])
+    expected = np.where(kept, old, whole)
+    assert (model.predict(source, keep=[0, 7]) == expected).all()
+    summary = model.predict(source, tmp_path / 'out.laz', keep=[0, 7], confidence=True)
+    assert summary == Summary(points=len(xyz), replaced={9: (old == 9).sum()})
+    written = laspy.read(tmp_path / 'out.laz')
+    assert (written.classification == expected).all()
+    np.testing.assert_allclose(written.confidence[~kept], confidence[~kept], atol=1e-4)
+
+
+def test_withheld_points_are_no_part_of_anything(tmp_path):
+    model = cfsa_seg.load(RELEASED / 'model.safetensors')  # Its fields are scaled by the file's.
+    las = laspy.read(RELEASED / 'cloud.laz')
+    withheld = np.arange(len(las)) % 3 == 0
+    las[~withheld].write(tmp_path / 'without.las')
+    las.withheld = withheld
+    las.classification = np.where(withheld, 18, 0)
+    las.intensity[withheld] = 60_000
+    las.write(tmp_path / 'with.las')
+    summary = model.predict(tmp_path / 'with.las', tmp_path / 'out.las')
+    assert summary == Summary(points=len(las), withheld=withheld.sum())
+    labels = np.array(laspy.read(tmp_path / 'out.las').classification)
+    assert (labels[withheld] == 18).all()
+    assert (labels[~withheld] == model.predict(tmp_path / 'without.las')).all()
+    assert (labels == model.predict(tmp_path / 'with.las')).all()
+
+
+def test_someone_s_file_needs_overwrite(model, xyz, tmp_path):
+    write_las(source := tmp_path / 'in.las', Cloud(xyz[:50], {}, None))
+    (output := tmp_path / 'out.las').write_text('theirs')
+    with pytest.raises(InputError, match=r'out\.las: exists'):
+        model.predict(source, output)
+    assert output.read_text() == 'theirs'
+    assert model.predict(source, output, overwrite=True) == model.predict(source, output)
+    with pytest.raises(InputError, match='would overwrite the input'):
+        model.predict(source, source, overwrite=True)
 
 
 def test_fields_on_any_scale_and_missing_ones(xyz, tmp_path):
@@ -120,6 +170,19 @@ def test_fields_on_any_scale_and_missing_ones(xyz, tmp_path):
         ({'codes': [1], 'names': ['a']}, 'do not agree'),
         ({'backbone': {'in_channels': 3, 'pooling': {'type': 'os.system'}}}, 'do not agree'),
         ({'grid': 0}, 'out of range'),
+        ({'grid': float('inf')}, 'grid is out of range'),
+        ({'grid': '1'}, 'grid is out of range'),
+        ({'crop_points': 1}, 'crop size is out of range'),
+        ({'crop_points': 10**9}, 'crop size is out of range'),
+        ({'codes': ['ground', 2]}, 'class code is out of range'),
+        ({'codes': [-1, 2]}, 'class code is out of range'),
+        ({'fields': [3]}, 'fields must be a list of texts'),
+        ({'backbone': {'num_neighbours': 0}}, 'neighbours is out of range'),
+        ({'backbone': {'num_neighbours': 20_000}}, 'neighbours is out of range'),
+        ({'backbone': {'ratios': [4, 0]}}, 'ratio is out of range'),
+        ({'backbone': {'widths': [8] * 10**5}}, 'widths is out of range'),
+        ({'backbone': []}, 'do not agree'),
+        ({'format': float('inf')}, 'not a whole'),
     ],
 )
 def test_a_model_file_that_does_not_fit(model_path, tmp_path, change, cause):

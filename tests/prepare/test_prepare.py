@@ -109,7 +109,34 @@ def test_one_bad_room_leaves_the_others(s3dis, out, capsys):
     assert run('s3dis', s3dis, out, 2) == 1
     assert capsys.readouterr().err == f"error: {bad}: line 2 has 2 values, not 6: '0 0'\n"
     assert names(out / 's3dis_infos_Area_1.pkl') == ['Area_1_office_2.bin']
-    assert sorted(os.listdir(out / 'points')) == ['Area_1_office_2.bin', 'Area_5_hallway_6.bin']
+    assert sorted(path.name for path in out.glob('points/[!.]*')) == [
+        'Area_1_office_2.bin',
+        'Area_5_hallway_6.bin',
+    ]
+
+
+@pytest.mark.parametrize('name', ['semantic_mask/Area_5_hallway_6.bin', 's3dis_infos_Area_5.pkl'])
+def test_a_corrected_file_needs_overwrite(s3dis, out, capsys, name):
+    prepare_s3dis(s3dis, out, 1)
+    ours = (out / name).read_bytes()
+    (out / name).write_bytes(corrected := b'\1' + ours[1:])
+    (missing := out / 'points/Area_1_office_1.bin').unlink()
+    assert run('s3dis', s3dis, out, 1) == 1
+    assert f'{name}: was changed' in capsys.readouterr().err
+    assert (out / name).read_bytes() == corrected and not missing.exists()
+    assert main(['s3dis', f'--root-path={s3dis}', f'--out-dir={out}', '--overwrite']) == 0
+    assert (out / name).read_bytes() == ours
+
+
+def test_touching_and_protecting_redoes_nothing(s3dis, out):
+    prepare_s3dis(s3dis, out, 1)
+    for path in s3dis.rglob('*.txt'):
+        os.utime(path, (0, 0))
+    outputs = [path for suffix in ('bin', 'pkl', 'npy') for path in out.rglob(f'*.{suffix}')]
+    for path in outputs:
+        path.chmod(0o444)
+    assert run('s3dis', s3dis, out, 1) == 0
+    assert {path.stat().st_mode & 0o777 for path in outputs} == {0o444}
 
 
 def test_an_area_prepared_by_mmdet3d_is_left(s3dis, out):

@@ -8,9 +8,9 @@ import argparse
 import sys
 from collections.abc import Callable, Sequence
 
-from cfsa_seg.errors import InputError
-from cfsa_seg.process import tune_process
-
+from .. import __version__
+from ..errors import InputError
+from ..process import tune_process
 from . import demo, export, generate, info, plot, predict, score, train
 
 COMMANDS = (predict, train, score, plot, info, export, generate, demo)
@@ -38,7 +38,7 @@ def exit_code_of(action: Callable[[], int]) -> int:
         return 130
 
 
-def report_error(error: Exception) -> None:
+def report_error(error: Exception | str) -> None:
     print('cfsa-seg: error:', *str(error).splitlines(), file=sys.stderr)
 
 
@@ -46,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog='cfsa-seg', description='Semantic segmentation of large point clouds.'
     )
+    parser.add_argument('--version', action='version', version=f'cfsa-seg {__version__}')
     subparsers = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
     for command in COMMANDS:
         description = command.__doc__ or ''

@@ -1,9 +1,13 @@
 """Train on generated rooms, and label a generated corridor with the shipped model."""
 
 import argparse
+import shutil
 from pathlib import Path
 
-from .options import positive
+from .options import add_overwrite_option, positive
+
+_UNSEEN_ROOM = 0
+_CORRIDOR_TITLE = 'A generated corridor, labelled by the shipped model'
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,36 +17,60 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--seconds', type=positive(float), default=45, help='of training (default: 45)'
     )
+    add_overwrite_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from .. import asprs, load
     from ..files import scratch_folder
+    from ..outputs import Guard
+
+    model, room_picture, corridor_picture = (
+        args.output / name for name in ('model.safetensors', 'room.png', 'corridor.png')
+    )
+    guard = Guard(overwrite=args.overwrite)
+    guard.check([model, room_picture, corridor_picture])
+    with scratch_folder(args.output) as folder:
+        if failure := _train_on_rooms(folder, args.seconds):
+            return failure
+        with guard.writing(model) as draft:
+            shutil.copyfile(folder / 'run' / 'model.safetensors', draft)
+    with guard.writing(room_picture) as draft:
+        _draw_room(draft, model)
+    print(f'These scores are for a generated room. See {room_picture} and {model}')
+    with guard.writing(corridor_picture) as draft:
+        _draw_corridor(draft)
+    print(f'{_CORRIDOR_TITLE}: {corridor_picture}')
+    return 0
+
+
+def _train_on_rooms(folder: Path, seconds: float) -> int:
     from ..io import write_las
-    from ..report.pictures import draw_cloud, draw_comparison
-    from ..synthetic import S3DIS_NAMES, corridor, room
+    from ..synthetic import S3DIS_NAMES, room
     from . import main
 
-    names = dict(enumerate(S3DIS_NAMES))
-    with scratch_folder(args.output) as folder:
-        for seed in range(25):
-            write_las(folder / ('train' if seed else 'val') / f'room_{seed}.las', room(seed))
-        command = ['train', folder / 'train', '--val', folder / 'val', '-o', folder / 'run']
-        command += [
-            '--time',
-            f'{args.seconds}s',
-            *(f'--name={i}={name}' for i, name in names.items()),
-        ]
-        if failure := main(list(map(str, command))):
-            return failure
-        model = (folder / 'run' / 'model.safetensors').replace(args.output / 'model.safetensors')
-    unseen = room(0)
+    for seed in range(25):
+        split = 'val' if seed == _UNSEEN_ROOM else 'train'
+        write_las(folder / split / f'room_{seed}.las', room(seed))
+    places = [str(folder / 'train'), f'--val={folder / "val"}', f'--output={folder / "run"}']
+    names = [f'--name={code}={name}' for code, name in enumerate(S3DIS_NAMES)]
+    return main(['train', *places, f'--time={seconds}s', *names])
+
+
+def _draw_room(picture: Path, model: Path) -> None:
+    from .. import load
+    from ..report.pictures import draw_comparison
+    from ..synthetic import S3DIS_NAMES, room
+
+    unseen = room(_UNSEEN_ROOM)
     assert unseen.labels is not None
     predicted = load(model).predict(unseen.xyz, fields=unseen.fields)
-    draw_comparison(args.output / 'room.png', unseen.xyz, unseen.labels, predicted, names)
-    print(f'These scores are for a generated room. See {args.output / "room.png"} and {model}')
+    draw_comparison(picture, unseen.xyz, unseen.labels, predicted, dict(enumerate(S3DIS_NAMES)))
+
+
+def _draw_corridor(picture: Path) -> None:
+    from .. import asprs, load
+    from ..report.pictures import draw_cloud
+    from ..synthetic import corridor
+
     xyz = corridor(1003, (400, 90), 8, 1, 'village').xyz  # A seed that its training did not use.
-    title = 'A generated corridor, labelled by the shipped model'
-    draw_cloud(args.output / 'corridor.png', xyz, load().predict(xyz), asprs.NAMES, title)
-    print(f'{title}: {args.output / "corridor.png"}')
-    return 0
+    draw_cloud(picture, xyz, load().predict(xyz), asprs.NAMES, _CORRIDOR_TITLE)

@@ -3,17 +3,20 @@
 import argparse
 from pathlib import Path
 
-from .options import refuse_overwriting
+from .options import add_overwrite_option
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('checkpoint', type=Path, help='a .pth file that training saved')
     parser.add_argument('-o', '--output', type=Path, required=True, help='the .safetensors file')
+    add_overwrite_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from ..inference.checkpoint import export
+    from ..outputs import Guard
 
-    refuse_overwriting(args.output, [args.checkpoint])
-    export(args.checkpoint, args.output)
+    with Guard([args.checkpoint], args.overwrite).writing(args.output) as draft:
+        export(args.checkpoint, draft)
+    print(f'Wrote {args.output}')
     return 0

@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from ..errors import InputError
-from .options import positive
+from .options import add_overwrite_option, positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,16 +17,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--density', type=positive(float), help='pulses a square metre (default: varied)'
     )
     parser.add_argument('--seed', type=positive(int), default=1, help="the first scene's number")
+    add_overwrite_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     from ..io import write_las
+    from ..outputs import Guard
     from ..synthetic import corridor
 
     if args.density and args.density > 1000:
         raise InputError(f'--density can be at most 1000, not {args.density:g}')
-    for seed in tqdm(range(args.seed, args.seed + args.count), unit='scene', disable=None):
-        write_las(args.output / f'generated_{seed:04}.laz', corridor(seed, density=args.density))
+    seeds = range(args.seed, args.seed + args.count)
+    outputs = {seed: args.output / f'generated_{seed:04}.laz' for seed in seeds}
+    guard = Guard(overwrite=args.overwrite)
+    guard.check(outputs.values())
+    for seed, output in tqdm(outputs.items(), unit='scene', disable=None):
+        with guard.writing(output, is_result=False) as draft:
+            write_las(draft, corridor(seed, density=args.density))
+    print(f'Scenes: {len(outputs):,} written to {args.output}')
     return 0

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 def add_read_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group('reading files')
     group.add_argument(
-        '--units', help='the unit of coordinates that have no CRS: m (default), cm, mm, ft or us-ft'
+        '--units', help='m, cm, mm, ft or us-ft, whatever the file says (default: its own, or m)'
     )
+    group.add_argument('--z-units', metavar='UNITS', help='the unit of heights, if it is another')
     group.add_argument(
         '--columns',
         metavar='NAMES',
@@ -29,7 +30,7 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
 def read_options(args: argparse.Namespace) -> ReadOptions:
     from ..io import ReadOptions
 
-    return ReadOptions(units=args.units, columns=args.columns)
+    return ReadOptions(units=args.units, columns=args.columns, z_units=args.z_units)
 
 
 def add_overwrite_option(parser: argparse.ArgumentParser) -> None:

@@ -4,17 +4,23 @@ A large file is thinned, common classes first, so that wires stay visible. A fil
 is coloured by height.
 """
 
+from __future__ import annotations
+
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .options import (
     add_class_options,
+    add_overwrite_option,
     add_read_options,
     class_map,
     read_options,
-    refuse_overwriting,
 )
 from .progress import chunks_with_progress
+
+if TYPE_CHECKING:
+    from ..io import CloudFile
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,29 +28,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '-o', '--output', type=Path, required=True, metavar='PICTURE', help='such as picture.png'
     )
+    add_overwrite_option(parser)
     add_class_options(parser)
     add_read_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    import numpy as np
-
-    from cfsa_seg.io import open_cloud
-    from cfsa_seg.report.pictures import check_picture_path, draw_cloud
-    from cfsa_seg.report.summaries import BalancedSample
+    from ..io import open_cloud
+    from ..outputs import Guard
+    from ..report.pictures import check_picture_path
 
     file = open_cloud(args.file, read_options(args))
-    refuse_overwriting(args.output, [file.path])
     check_picture_path(args.output)
+    with Guard([file.path, file.sidecar], args.overwrite).writing(args.output) as draft:
+        _draw(file, draft, args)
+    print(f'Wrote {args.output}')
+    return 0
+
+
+def _draw(file: CloudFile, picture: Path, args: argparse.Namespace) -> None:
+    import numpy as np
+
+    from ..report.pictures import draw_cloud
+    from ..report.summaries import BalancedSample
+
     sample = BalancedSample()
     for chunk in chunks_with_progress(file):
         codes = np.zeros(len(chunk.xyz), np.int64) if chunk.labels is None else chunk.labels
-        sample.add(chunk.xyz, codes)
+        usable = chunk.usable
+        sample.add(chunk.xyz[usable], codes[usable])
 
     # A LAS file always has the field, and holds 0 in it until it is classified.
-    if set(sample.counts) <= {0}:
-        draw_cloud(args.output, sample.xyz, None, {}, file.path.name)
-        return 0
+    if all(code <= 0 for code in sample.counts):
+        draw_cloud(picture, sample.xyz, None, {}, file.path.name)
+        return
     classes = class_map(args, sample.counts)
     counts = dict.fromkeys(range(len(classes.codes)), 0)
     for code, index in classes.mapping.items():
@@ -52,5 +69,4 @@ def run(args: argparse.Namespace) -> int:
     labels = classes.indices(sample.codes)
     kept = labels < len(classes.codes)
     names = dict(enumerate(classes.names))
-    draw_cloud(args.output, sample.xyz[kept], labels[kept], names, file.path.name, counts)
-    return 0
+    draw_cloud(picture, sample.xyz[kept], labels[kept], names, file.path.name, counts)

@@ -14,7 +14,8 @@ import argparse
 from pathlib import Path
 
 from .. import AIRBORNE_MODEL
-from .options import add_read_options, code_list, positive, read_options
+from ..errors import InputError
+from .options import add_overwrite_option, add_read_options, code_list, positive, read_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,29 +42,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--votes', type=positive(int), default=1, help='passes to average (default: 1)'
     )
     parser.add_argument('--device', help='cpu, cuda, cuda:1 ... (default: a GPU if there is one)')
+    parser.add_argument(
+        '--assume-airborne',
+        action='store_true',
+        help='give an airborne model even a cloud that seems Y-up, or scanned from the ground',
+    )
+    add_overwrite_option(parser)
     add_read_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..inference.batch import Settings, label_files, plan
-    from ..inference.model import Model, Summary
+    from ..ranks import Place, place
+    from ..survey.plan import Settings, make_plan
+    from ..survey.run import run_one_file, run_share
+    from ..survey.team import Team
     from . import report_error
+    from .account import report
 
-    jobs, is_folder = plan(args.inputs, args.output, args.model)
-    settings = Settings(read_options(args), args.votes, tuple(args.keep), args.confidence)
-    failed = False
-    for output, outcome in label_files(
-        Model(args.model, args.device), jobs, settings, args.output if is_folder else None
-    ):
-        if isinstance(outcome, Summary):
-            left = f', {outcome.not_finite:,} without a position left as they were'
-            print(
-                f'{output}: {outcome.points:,} points{left if outcome.not_finite else ""}',
-                flush=True,
-            )
-        elif outcome is None:
-            print(f'{output}: already done', flush=True)
-        else:
-            report_error(outcome)
-            failed = True
-    return int(failed)
+    settings = Settings(
+        model=args.model,
+        options=read_options(args),
+        votes=args.votes,
+        keep=tuple(args.keep),
+        confidence=args.confidence,
+        assume_airborne=args.assume_airborne,
+        device=args.device,
+        overwrite=args.overwrite,
+    )
+    plan, here = make_plan(args.inputs, args.output, settings), place()
+    if plan.is_one_file:  # A rank that is given one file does it, whatever its number.
+        return report([run_one_file(plan.tiles[0], settings)], plan, Place())
+    with Team(plan.folder) as team:
+        try:
+            exit_code = report(run_share(plan, settings, here, team.scratch), plan, here)
+        except (InputError, OSError) as error:
+            report_error(error)
+            exit_code = 1
+        # torchrun and mpirun kill every rank as soon as one ends in failure.
+        if exit_code and here.size > 1:
+            team.wait_for_others(here.size)
+    return exit_code

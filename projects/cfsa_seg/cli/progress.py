@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tqdm import tqdm
 
-    from cfsa_seg.io import Cloud, CloudFile
+    from ..io import Cloud, CloudFile
 
 
 def progress_bar(title: str, total: int | None = None) -> tqdm:

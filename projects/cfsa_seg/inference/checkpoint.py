@@ -1,9 +1,11 @@
-"""Reading training checkpoints without running anything in them, and making model files of them."""
+"""Reading training checkpoints as plain data, and making model files of them."""
 
 import pickle
+import warnings
 from pathlib import Path
 
 import torch
+from torch.torch_version import TorchVersion
 
 from ..errors import InputError
 from .model_file import ModelSpec, load_model, save_model
@@ -11,6 +13,7 @@ from .model_file import ModelSpec, load_model, save_model
 FORMAT_VERSION = 1
 META_KEY = 'cfsa_seg'
 _HEAD = 'decode_head.'  # What mmdet3d's segmentors put before `Network`'s `decoder`.
+_FIRST_SAFE_TORCH = '2.10'  # Before it, `weights_only` has CVE-2025-32434 or CVE-2026-24747.
 
 
 def read_checkpoint(path: Path) -> dict:
@@ -23,6 +26,12 @@ def read_checkpoint(path: Path) -> dict:
         return {'state_dict': named, 'meta': {}}
     if not path.is_file():
         raise InputError(f'{path}: no such checkpoint')
+    if TorchVersion(torch.__version__) < _FIRST_SAFE_TORCH:
+        warnings.warn(
+            f'{path}: before torch {_FIRST_SAFE_TORCH}, a crafted checkpoint can run code as it '
+            'is opened, so open only those that you trust. Model files are safe on any torch',
+            stacklevel=2,
+        )
     try:
         checkpoint = torch.load(path, map_location='cpu', weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError):
@@ -51,4 +60,8 @@ def export(checkpoint_path: Path, model_path: Path) -> None:
         for name, tensor in checkpoint['state_dict'].items()
         if name.startswith(('backbone.', 'neck.', f'{_HEAD}decoder.'))
     }
-    save_model(model_path, ModelSpec(**description), weights)
+    try:
+        spec = ModelSpec(**description)
+    except (LookupError, ValueError, TypeError, AttributeError) as error:
+        raise InputError(f'{checkpoint_path}: describes no usable model: {error}') from None
+    save_model(model_path, spec, weights)

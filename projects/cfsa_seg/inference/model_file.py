@@ -13,10 +13,10 @@ from torch import Tensor
 from ..errors import InputError
 from ..files import atomic_path
 from ..nn import Network
+from .limits import check_description
 
 FORMAT_VERSION = 1
 _KEY = 'cfsa_seg'
-_MAX_CROP_POINTS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class ModelSpec:
     codes: list[int]  # What is written for each class.
     names: list[str]
     height_bands: list[float] | None = None  # The tops of low and medium vegetation.
+    airborne: bool = False  # It knows only airborne surveys, so other clouds are refused.
 
     def __post_init__(self) -> None:
-        if not (self.grid > 0 and 0 < self.crop_points <= _MAX_CROP_POINTS):
-            raise ValueError('the grid or the crop size is out of range')
+        check_description(asdict(self))
         if len(self.codes) != len(self.names) or self.backbone['in_channels'] != 3 + len(
             self.fields
         ):
@@ -62,7 +62,14 @@ def load_model(path: Path) -> tuple[ModelSpec, Network]:
             description = json.loads((file.metadata() or {})[_KEY])
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         version = int(description.pop('format'))
-    except (safetensors.SafetensorError, KeyError, ValueError, TypeError, AttributeError):
+    except (
+        safetensors.SafetensorError,
+        KeyError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+    ):
         raise InputError(
             f'{path}: not a whole cfsa-seg model file; `cfsa-seg export` makes one of a checkpoint'
         ) from None
@@ -73,7 +80,16 @@ def load_model(path: Path) -> tuple[ModelSpec, Network]:
         with torch.device('meta'):
             network = spec.build()
         network.load_state_dict(weights, assign=True)
-    except (KeyError, ValueError, TypeError, RuntimeError, IndexError) as error:
+    except InputError as error:
+        raise InputError(f'{path}: {error}') from None
+    except (
+        LookupError,
+        ValueError,
+        TypeError,
+        RuntimeError,
+        ArithmeticError,
+        AttributeError,
+    ) as error:
         cause = ' '.join(str(error).split())[:200]
         raise InputError(f'{path}: its weights and description do not agree: {cause}') from None
     return spec, network.float().eval()

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from cfsa_seg.errors import InputError
-
+from ..cli.options import add_overwrite_option
+from ..errors import InputError
 from .s3dis import prepare_s3dis
 from .semantic3d import prepare_semantic3d
 from .semantickitti import prepare_semantickitti
@@ -26,11 +26,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         '--out-dir', type=Path, help="the config's data_root (default: data/DATASET)"
     )
     parser.add_argument('--workers', type=int, default=4, help='processes (default: 4)')
+    add_overwrite_option(parser)
     args = parser.parse_args(argv)
     default = Path('data', args.dataset)
     try:
         report = _DATASETS[args.dataset](
-            args.root_path or default, args.out_dir or default, args.workers
+            args.root_path or default, args.out_dir or default, args.workers, args.overwrite
         )
     except (InputError, OSError) as error:
         print(f'error: {error}', file=sys.stderr)

@@ -1,17 +1,17 @@
 """S3DIS: a room's annotation files become one scene."""
 
+import io
 import re
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
-from cfsa_seg.files import atomic_path
-from cfsa_seg.io.cloud import naming
-from cfsa_seg.io.text_rows import TextRows
-
-from .infos import Report
+from ..errors import InputError
+from ..io.cloud import naming
+from ..io.text_rows import TextRows
+from ..outputs import Guard
+from .infos import Report, write_index
 from .scenes import ROWS_AT_ONCE, Facts, Scene, convert_scenes
 
 S3DIS_CLASSES = (
@@ -58,7 +58,7 @@ class _Room(Scene):
         return {'class_counts': class_counts}
 
 
-def prepare_s3dis(root: Path, out_dir: Path, workers: int = 4) -> Report:
+def prepare_s3dis(root: Path, out_dir: Path, workers: int = 4, overwrite: bool = False) -> Report:
     """Convert the areas found under `root` for mmdet3d's S3DISSegDataset."""
     root, out_dir = Path(root), Path(out_dir)
     release = next(
@@ -75,19 +75,31 @@ def prepare_s3dis(root: Path, out_dir: Path, workers: int = 4) -> Report:
             report.skipped.append(f'{area.name} is already prepared by mmdet3d in {out_dir}')
         else:
             areas[area.name] = _find_rooms(area, report)
-    converted = convert_scenes(
-        [r for rooms in areas.values() for r in rooms], out_dir, workers, report
-    )
+    guard = Guard(overwrite=overwrite)
+    for name in areas:
+        indices = [_infos_path(out_dir, name), *_seg_info_paths(out_dir, name)]
+        guard.check(indices, may_be_skipped=True)
+    all_rooms = [room for rooms in areas.values() for room in rooms]
+    converted = convert_scenes(all_rooms, out_dir, workers, guard, report)
     for name, rooms in areas.items():
         done = [room for room in rooms if room.name in converted]
         counts = np.array([converted[room.name]['class_counts'] for room in done], np.int64)
-        _write_seg_info(out_dir / 'seg_info', name, counts.reshape(-1, len(S3DIS_CLASSES)))
-        report.write_infos(_infos_path(out_dir, name), 's3dis', [room.entry() for room in done])
+        arrays = _seg_info(counts.reshape(-1, len(S3DIS_CLASSES)))
+        for path, array in zip(_seg_info_paths(out_dir, name), arrays):
+            np.save(data := io.BytesIO(), array)
+            write_index(guard, path, data.getvalue())
+        entries = [room.entry() for room in done]
+        report.write_infos(guard, _infos_path(out_dir, name), 's3dis', entries)
     return report
 
 
 def _infos_path(out_dir: Path, area: str) -> Path:
     return out_dir / f's3dis_infos_{area}.pkl'
+
+
+def _seg_info_paths(out_dir: Path, area: str) -> list[Path]:
+    names = ('resampled_scene_idxs', 'label_weight')
+    return [out_dir / 'seg_info' / f'{area}_{name}.npy' for name in names]
 
 
 def _find_rooms(area: Path, report: Report) -> list[_Room]:
@@ -100,14 +112,10 @@ def _find_rooms(area: Path, report: Report) -> list[_Room]:
     return rooms
 
 
-def _write_seg_info(folder: Path, area: str, counts: np.ndarray) -> None:
-    """Write how often to draw each room, and the class weights, from (rooms, classes) counts."""
+def _seg_info(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rooms to draw, with repeats, and the class weights, from (rooms, classes) counts."""
     total = max(int(counts.sum()), 1)
     draws = np.round(counts.sum(axis=1) / total * (total // _POINTS_PER_DRAW)).astype(int)
-    arrays = {
-        'resampled_scene_idxs': np.repeat(np.arange(len(counts), dtype=np.int32), draws.clip(1)),
-        'label_weight': (1 / np.log(1.2 + counts.sum(axis=0) / total)).astype(np.float32),
-    }
-    for name, array in arrays.items():
-        with atomic_path(folder / f'{area}_{name}.npy') as draft:
-            np.save(draft, array)
+    rooms = np.repeat(np.arange(len(counts), dtype=np.int32), draws.clip(1))
+    weights = 1 / np.log(1.2 + counts.sum(axis=0) / total)
+    return rooms, weights.astype(np.float32)

@@ -1,24 +1,24 @@
 """Converting scenes to points/ and semantic_mask/, in parallel and only once."""
 
 import functools
-import json
 import multiprocessing
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar
 
 from tqdm import tqdm
 
-from cfsa_seg.errors import InputError
-from cfsa_seg.files import atomic_path
-from cfsa_seg.io.cloud import naming
-
+from ..errors import InputError
+from ..io.cloud import naming
+from ..outputs import Guard
+from ..records import fingerprint, finished
 from .infos import Entry, Report, info_entry
 
+FORMAT_VERSION = 1
 ROWS_AT_ONCE = 200_000
 
 Facts = dict[str, Any]  # What a conversion learnt about its scene, as plain JSON data.
@@ -35,17 +35,23 @@ class Scene(ABC):
     def convert(self, points: BinaryIO, mask: BinaryIO | None) -> Facts:
         """Write rows of float32 to `points`, and an int64 for each to `mask`."""
 
+    def outputs(self, out_dir: Path) -> list[Path]:
+        folders = ['points', 'semantic_mask'] if self.labelled else ['points']
+        return [out_dir / folder / f'{self.name}.bin' for folder in folders]
+
     def entry(self) -> Entry:
         file = f'{self.name}.bin'
         return info_entry(file, self.width, file if self.labelled else None)
 
 
 def convert_scenes(
-    scenes: Sequence[Scene], out_dir: Path, workers: int, report: Report
+    scenes: Sequence[Scene], out_dir: Path, workers: int, guard: Guard, report: Report
 ) -> dict[str, Facts]:
     """Return the facts of each scene that is now converted. The others go into `report`."""
+    outputs = (path for scene in scenes for path in scene.outputs(out_dir))
+    guard.check(outputs, may_be_skipped=True)
     largest_first = sorted(scenes, key=lambda scene: -sum(map(_size, scene.sources)))
-    outcomes = _outcomes(largest_first, out_dir, min(workers, len(scenes)))
+    outcomes = _outcomes(largest_first, out_dir, min(workers, len(scenes)), guard.overwrite)
     converted = {}
     for name, outcome in tqdm(outcomes, total=len(scenes), unit='scene', disable=None):
         if isinstance(outcome, InputError):
@@ -56,9 +62,9 @@ def convert_scenes(
 
 
 def _outcomes(
-    scenes: Sequence[Scene], out_dir: Path, workers: int
+    scenes: Sequence[Scene], out_dir: Path, workers: int, overwrite: bool
 ) -> Iterator[tuple[str, Facts | InputError]]:
-    attempt = functools.partial(_attempt, out_dir)
+    attempt = functools.partial(_attempt, out_dir, overwrite)
     if workers <= 1:
         yield from map(attempt, scenes)
         return
@@ -67,33 +73,32 @@ def _outcomes(
         yield from pool.imap_unordered(attempt, scenes)
 
 
-def _attempt(out_dir: Path, scene: Scene) -> tuple[str, Facts | InputError]:
+def _attempt(out_dir: Path, overwrite: bool, scene: Scene) -> tuple[str, Facts | InputError]:
     try:
-        return scene.name, _convert_once(scene, out_dir)
+        return scene.name, _convert_once(scene, out_dir, Guard(scene.sources, overwrite))
     except InputError as error:
         return scene.name, error
 
 
-def _convert_once(scene: Scene, out_dir: Path) -> Facts:
-    """Convert a scene, unless a receipt shows that its outputs came from these very sources."""
-    outputs = [out_dir / folder / f'{scene.name}.bin' for folder in ('points', 'semantic_mask')]
-    receipt_path = out_dir / '.receipts' / f'{scene.name}.json'
+def _convert_once(scene: Scene, out_dir: Path, guard: Guard) -> Facts:
+    """Convert a scene, unless the records show that its outputs came from these very sources."""
+    outputs, names = scene.outputs(out_dir), [source.name for source in scene.sources]
     with naming(scene.sources[0]):
-        sources = [[s.name, s.stat().st_size, s.stat().st_mtime_ns] for s in scene.sources]
-    with suppress(FileNotFoundError, ValueError, KeyError):
-        receipt = json.loads(receipt_path.read_text())
-        if receipt['sources'] == sources and receipt['sizes'] == list(map(_size, outputs)):
-            return receipt['facts']
+        job = fingerprint(scene.sources, FORMAT_VERSION, names, folder=out_dir)
+    records = [finished(output, job) for output in outputs]
+    if records[0] and all(records):
+        return records[0].facts
     # Removed first, so that no stop can leave old labels beside new points.
-    for stale in (receipt_path, *outputs):
-        stale.unlink(missing_ok=True)
+    guard.check(outputs)
+    for stale in outputs:
+        guard.remove(stale)
+    facts: Facts = {}
     with ExitStack() as stack:
-        drafts = [stack.enter_context(atomic_path(path)) for path in outputs[: 1 + scene.labelled]]
-        files = [stack.enter_context(draft.open('wb')) for draft in drafts]
-        facts = scene.convert(files[0], files[1] if scene.labelled else None)
-    receipt = {'sources': sources, 'sizes': list(map(_size, outputs)), 'facts': facts}
-    with atomic_path(receipt_path) as draft:
-        draft.write_text(json.dumps(receipt))
+        files = []
+        for output in outputs:
+            draft = stack.enter_context(guard.writing(output, job=job, facts=facts))
+            files.append(stack.enter_context(draft.open('wb')))
+        facts.update(scene.convert(files[0], files[1] if scene.labelled else None))
     return facts
 
 

@@ -7,11 +7,11 @@ from typing import BinaryIO
 
 import numpy as np
 
-from cfsa_seg.errors import InputError
-from cfsa_seg.io.cloud import naming
-from cfsa_seg.io.sidecars import LabelLines
-from cfsa_seg.io.text_rows import TextRows
-
+from ..errors import InputError
+from ..io.cloud import naming
+from ..io.sidecars import LabelLines
+from ..io.text_rows import TextRows
+from ..outputs import Guard
 from .infos import Entry, Report
 from .scenes import ROWS_AT_ONCE, Facts, Scene, convert_scenes
 
@@ -52,18 +52,23 @@ class _Scan(Scene):
         return {'offset': offset.tolist()}
 
 
-def prepare_semantic3d(root: Path, out_dir: Path, workers: int = 4) -> Report:
+def prepare_semantic3d(
+    root: Path, out_dir: Path, workers: int = 4, overwrite: bool = False
+) -> Report:
     """Convert the unpacked scans found under `root`, and index them by split."""
     root, out_dir = Path(root), Path(out_dir)
     report = Report()
     scans = _find_scans(root, report)
-    converted = convert_scenes(scans, out_dir, workers, report)
     splits: dict[str, list[Entry]] = {'train': [], 'val': [], 'reduced8': [], 'semantic8': []}
+    paths = {split: out_dir / f'semantic3d_infos_{split}.pkl' for split in splits}
+    guard = Guard(overwrite=overwrite)
+    guard.check(paths.values(), may_be_skipped=True)
+    converted = convert_scenes(scans, out_dir, workers, guard, report)
     for scan in scans:
         if scan.name in converted:
             splits[_split(scan.name)].append(scan.entry() | converted[scan.name])
     for split, entries in splits.items():
-        report.write_infos(out_dir / f'semantic3d_infos_{split}.pkl', 'semantic3d', entries)
+        report.write_infos(guard, paths[split], 'semantic3d', entries)
     return report
 
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from cfsa_seg.errors import InputError
-from cfsa_seg.files import scratch_folder
-
+from ..errors import InputError
+from ..files import scratch_folder
+from ..outputs import Guard
 from .infos import Entry, Report, info_entry
 
 _TRAIN, _VAL, _TEST = (0, 1, 2, 3, 4, 5, 6, 7, 9, 10), (8,), tuple(range(11, 22))
@@ -12,7 +12,9 @@ _SPLITS = {'train': _TRAIN, 'val': _VAL, 'trainval': _TRAIN + _VAL, 'test': _TES
 _POINT_BYTES, _LABEL_BYTES = 16, 4
 
 
-def prepare_semantickitti(root: Path, out_dir: Path, workers: int = 1) -> Report:
+def prepare_semantickitti(
+    root: Path, out_dir: Path, workers: int = 1, overwrite: bool = False
+) -> Report:
     """Write the info files, and link `out_dir`/sequences to the download. Needs no workers."""
     root, out_dir = Path(root), Path(out_dir)
     places = (root / 'sequences', root / 'dataset' / 'sequences')
@@ -22,20 +24,25 @@ def prepare_semantickitti(root: Path, out_dir: Path, workers: int = 1) -> Report
             f'{root}: has no sequences/NN/velodyne/*.bin; '
             'unpack the scans and labels from semantic-kitti.org there'
         )
-    _link(out_dir / 'sequences', sequences)
+    paths = {split: out_dir / f'semantickitti_infos_{split}.pkl' for split in _SPLITS}
+    guard = Guard(overwrite=overwrite)
+    guard.check(paths.values(), may_be_skipped=True)
+    _link(out_dir / 'sequences', sequences, overwrite)
     report = Report()
     entries = {n: _index(sequences / f'{n:02}', n not in _TEST, report) for n in range(22)}
     for split, numbers in _SPLITS.items():
         scans = [entry for number in numbers for entry in entries[number]]
-        report.write_infos(out_dir / f'semantickitti_infos_{split}.pkl', 'SemanticKITTI', scans)
+        report.write_infos(guard, paths[split], 'SemanticKITTI', scans)
     return report
 
 
-def _link(link: Path, target: Path) -> None:
+def _link(link: Path, target: Path, overwrite: bool) -> None:
     if link.exists() and link.samefile(target):
         return
     if link.exists() and not link.is_symlink():
         raise InputError(f'{link}: is another folder than {target}; choose another --out-dir')
+    if link.is_symlink() and not overwrite:
+        raise InputError(f'{link}: leads elsewhere than {target}; replace it with --overwrite')
     with scratch_folder(link.parent) as folder:
         (folder / link.name).symlink_to(target.resolve(), target_is_directory=True)
         (folder / link.name).replace(link)

@@ -14,10 +14,9 @@ from matplotlib.colors import Normalize, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from cfsa_seg import asprs
-from cfsa_seg.errors import InputError
-from cfsa_seg.files import atomic_path
-
+from .. import asprs
+from ..errors import InputError
+from ..files import atomic_path
 from .raster import RARE_SHARE, along_main_axis, rasterise, view_limits, within
 from .scores import Scores
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from ..io import CloudFile
+from ..io import Cloud, CloudFile
 
 CHUNK = 1_000_000
 
@@ -34,10 +34,21 @@ def points_of(
     to_indices: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Iterator[Points]:
     """A file's chunks, with labels if `to_indices` says how to number its class codes."""
-    require_fields(file.path, file.fields, fields)
-    for cloud in file.chunks(CHUNK):
-        features = np.empty((len(cloud.xyz), len(fields)), np.float32)
-        for column, field in enumerate(fields):
-            features[:, column] = cloud.fields[field]
-        labelled = to_indices is not None and cloud.labels is not None
-        yield Points(cloud.xyz, features, to_indices(cloud.labels) if labelled else None)  # type: ignore[misc, arg-type]
+    require_fields(file.path, file.all_fields, fields)
+    for cloud in file.chunks(CHUNK, fields):
+        points = points_in(cloud, fields)
+        if to_indices is not None and cloud.labels is not None:
+            points = points._replace(labels=to_indices(cloud.truth(zero_is_class=True)))
+        yield points
+
+
+def points_in(cloud: Cloud, fields: Sequence[str]) -> Points:
+    """A point that is not usable keeps its row, as NaN, which every later step passes over."""
+    xyz, features = cloud.xyz, np.empty((len(cloud.xyz), len(fields)), np.float32)
+    for column, field in enumerate(fields):
+        features[:, column] = cloud.fields[field]
+    usable = cloud.usable
+    if not usable.all():
+        xyz = np.where(usable[:, None], xyz, np.nan)
+        features[~usable] = np.nan
+    return Points(xyz, features)

@@ -1,0 +1,121 @@
+"""Labelling one tile, given its neighbours: a plain function of a small job that pickles."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..files import fingerprint as file_stamp
+from ..inference.census import Summary
+from ..inference.model import Context, Model
+from ..io import open_cloud
+from ..outputs import Guard
+from ..records import fingerprint, finished
+from ..scenes import Points
+from .measure import Measurement, Surveyor
+from .neighbours import Neighbours
+from .plan import Settings, Tile
+
+_MARGIN_CELLS = 96
+_TOUCHING = 0.001  # Metres. A point this near a footprint is on it: rims are rounded.
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    surveyor: Surveyor
+    own: Measurement
+    neighbours: tuple[Measurement, ...]
+
+    def points(self) -> Iterator[Points]:
+        """The neighbours' points around the tile. Where files overlap, only one counts."""
+        for order, neighbour in enumerate(self.neighbours):
+            for xyz, features, _ in self.surveyor.rim(neighbour):
+                distance = self.own.footprint.distance(xyz)
+                rows = np.flatnonzero((distance > _TOUCHING) & (distance < self.surveyor.margin))
+                for earlier in self.neighbours[:order]:
+                    rows = rows[earlier.footprint.distance(xyz[rows]) > _TOUCHING]
+                yield Points(xyz[rows], features[rows])
+
+
+@dataclass(frozen=True)
+class TileJob:
+    tile: Tile
+    settings: Settings
+    surroundings: Surroundings | None = None  # None for a tile with no neighbours.
+    version: str | None = None  # A fingerprint of all that decides the output, for reruns.
+
+    def earlier_result(self) -> Summary | None:
+        """The summary of the output, if this very job made it and nobody has changed it."""
+        record = finished(self.tile.output, self.version) if self.version else None
+        if record is None:
+            return None
+        replaced = Counter({int(code): n for code, n in record.facts['replaced'].items()})
+        return Summary(**(record.facts | {'replaced': replaced}))
+
+
+def label_tile(job: TileJob, progress: bool = False) -> Summary:
+    """Write the tile's labelled copy, and its record."""
+    tile, settings, context = job.tile, job.settings, None
+    if around := job.surroundings:
+        context = Context(around.own.bounds, around.own.scaler, around.points())
+    return open_model(settings).write(
+        open_cloud(tile.source, settings.options),
+        tile.output,
+        Guard([tile.source, tile.sidecar, settings.model], settings.overwrite),
+        votes=settings.votes,
+        keep=settings.keep,
+        confidence=settings.confidence,
+        assume_airborne=settings.assume_airborne,
+        context=context,
+        job=job.version,
+        progress=progress,
+    )
+
+
+def open_model(settings: Settings) -> Model:
+    """A process loads the model once, however many jobs it is given."""
+    stamp = file_stamp([settings.model]) if settings.model.exists() else None
+    return _cached_model(settings.model, settings.device, stamp)
+
+
+@functools.lru_cache(maxsize=1)
+def _cached_model(path: Path, device: str | None, stamp: str | None) -> Model:
+    return Model(path, device)
+
+
+def surveyor_for(settings: Settings, folder: Path, scratch: Path) -> Surveyor:
+    spec = open_model(settings).spec
+    margin = _MARGIN_CELLS * spec.grid
+    return Surveyor(settings.options, tuple(spec.fields), margin, folder, scratch)
+
+
+class Jobs:
+    """Makes the job of any tile, from the measurements of all."""
+
+    def __init__(
+        self, settings: Settings, surveyor: Surveyor, measurements: Sequence[Measurement]
+    ) -> None:
+        self._settings, self._surveyor = settings, surveyor
+        self._version = fingerprint([settings.model], settings.choices)
+        self._placed = [measured for measured in measurements if not measured.is_empty]
+        self._indices = {measured.source: index for index, measured in enumerate(self._placed)}
+        self._neighbours = Neighbours([measured.footprint for measured in self._placed])
+
+    def of(self, tile: Tile) -> TileJob:
+        surroundings = None
+        if neighbours := self._near(tile, self._surveyor.margin):
+            own = self._placed[self._indices[tile.source]]
+            surroundings = Surroundings(self._surveyor, own, neighbours)
+        versions = [self._version, *(neighbour.version for neighbour in neighbours)]
+        version = fingerprint([tile.source, tile.sidecar], versions, folder=self._surveyor.folder)
+        return TileJob(tile, self._settings, surroundings, version)
+
+    def _near(self, tile: Tile, reach: float) -> tuple[Measurement, ...]:
+        if tile.source not in self._indices:
+            return ()
+        index = self._indices[tile.source]
+        others = (self._placed[other] for other in self._neighbours.within(index, reach))
+        return tuple(other for other in others if other.crs == self._placed[index].crs)

@@ -1,0 +1,92 @@
+"""The ground that a tile covers, and which tiles lie side by side."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+_DIRECTIONS = 16  # Enough to follow a corridor that runs at any angle.
+_ANGLES = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
+_AXES = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).round(15)
+_X_AND_Y = [0, _DIRECTIONS // 2]
+_MAX_OVERLAP = 0.25  # Files that share more of their area are other scans of the place, not tiles.
+_PILE = 32  # So many files centred on one place are a scanner's frames, and have no neighbours.
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """A convex outline: the least and the greatest position along each of some directions."""
+
+    limits: np.ndarray  # (2, directions)
+
+    @classmethod
+    def around(cls, chunks: Iterable[np.ndarray]) -> 'Footprint':
+        low, high = np.full(_DIRECTIONS, np.inf), np.full(_DIRECTIONS, -np.inf)
+        for xyz in chunks:
+            for direction, along in enumerate(_positions(xyz)):
+                low[direction] = along.min(initial=low[direction])
+                high[direction] = along.max(initial=high[direction])
+        return cls(np.stack([low, high]))
+
+    @property
+    def box(self) -> np.ndarray:
+        """(2, 2): the least x and y, and the greatest."""
+        return self.limits[:, _X_AND_Y]
+
+    def distance(self, xyz: np.ndarray) -> np.ndarray:
+        """How far outside the outline each point is in plan. Inside, it is negative."""
+        distance = np.full(len(xyz), -np.inf)
+        for along, low, high in zip(_positions(xyz), *self.limits):
+            np.maximum(distance, np.maximum(low - along, along - high), out=distance)
+        return distance
+
+
+def _positions(xyz: np.ndarray) -> Iterable[np.ndarray]:
+    x, y = np.ascontiguousarray(xyz[:, :2].T)
+    return (x * cosine + y * sine for cosine, sine in _AXES)
+
+
+def _area(limits: np.ndarray) -> np.ndarray:
+    """Of the smallest rectangle, along any of the directions, around each of some outlines."""
+    widths = (limits[..., 1, :] - limits[..., 0, :]).clip(0)
+    along, across = np.split(widths, 2, axis=-1)
+    return (along * across).min(axis=-1)
+
+
+class Neighbours:
+    """Finds the tiles near a tile, without comparing it with every other."""
+
+    def __init__(self, footprints: Sequence[Footprint]) -> None:
+        self._limits = np.reshape([each.limits for each in footprints], (-1, 2, _DIRECTIONS))
+        boxes = self._limits[:, :, _X_AND_Y]
+        self._centres, self._sizes = boxes.mean(axis=1), boxes[:, 1] - boxes[:, 0]
+        self._radii = self._sizes.max(axis=1) / 2
+        # A tree for each power of two in size, so that one vast tile does not widen every search.
+        self._scales = np.ceil(np.log2(1 + self._radii))
+        self._trees = {}
+        for scale in np.unique(self._scales):
+            members = np.flatnonzero(self._scales == scale)
+            tree = KDTree(self._centres[members])
+            self._trees[scale] = (tree, members, self._radii[members].max())
+
+    def within(self, index: int, reach: float) -> list[int]:
+        """The other tiles that come within `reach` of this one, and are no rescans of its place."""
+        if self._is_in_a_pile(index):
+            return []
+        found = []
+        for tree, members, radius in self._trees.values():
+            farthest = self._radii[index] + reach + radius
+            found.append(members[tree.query_ball_point(self._centres[index], farthest, p=np.inf)])
+        others = np.sort(np.concatenate(found))
+        own, theirs = self._limits[index], self._limits[others]
+        low, high = np.maximum(own[0], theirs[:, 0]), np.minimum(own[1], theirs[:, 1])
+        is_near = (high - low > -reach)[:, _X_AND_Y].all(axis=1)
+        shared_area = _area(np.stack([low, high], axis=1))
+        is_apart = shared_area < _MAX_OVERLAP * np.minimum(_area(own), _area(theirs))
+        return others[is_near & is_apart].tolist()
+
+    def _is_in_a_pile(self, index: int) -> bool:
+        tree, _, _ = self._trees[self._scales[index]]
+        distances, _ = tree.query(self._centres[index], _PILE, p=np.inf)
+        return bool(distances[-1] <= self._sizes[index].min() / 2)

@@ -1,0 +1,104 @@
+"""What was asked for: the tiles, where each goes, and the settings that all of them share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..errors import InputError
+from ..io import ReadOptions, open_cloud
+from ..listing import list_clouds
+from ..outputs import Guard
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: Path
+    options: ReadOptions = field(default_factory=ReadOptions)
+    votes: int = 1
+    keep: tuple[int, ...] = ()
+    confidence: bool = False
+    assume_airborne: bool = False
+    device: str | None = None
+    overwrite: bool = False
+
+    @property
+    def choices(self) -> tuple:
+        """Those that change the output, the model aside."""
+        return self.options, self.votes, sorted(set(self.keep)), self.confidence
+
+
+@dataclass(frozen=True)
+class Tile:
+    source: Path
+    output: Path
+    sidecar: Path | None = None  # A file of labels that belongs to the source.
+    fault: str | None = None  # Why the source cannot be opened.
+
+
+@dataclass(frozen=True)
+class Plan:
+    tiles: list[Tile]
+    folder: Path  # Holds the outputs, at some depth.
+    is_one_file: bool  # One file was named, so there is nothing to share or to skip.
+    own_results: list[Path] = field(default_factory=list)  # Left out of the folders given.
+    passed_over: list[Path] = field(default_factory=list)
+
+
+def make_plan(inputs: Sequence[Path], output: Path, settings: Settings) -> Plan:
+    """Read only the headers. An output that may not be written is refused here, before any work."""
+    is_one_file = len(inputs) == 1 and not inputs[0].is_dir()
+    if is_one_file and output.suffix and not output.is_dir():
+        file = open_cloud(inputs[0], settings.options)
+        plan = Plan([Tile(file.path, output, file.sidecar)], output.parent, is_one_file)
+    elif output.is_file():
+        raise InputError(f'{output}: is a file, but several inputs need a folder')
+    else:
+        plan = _plan_folder(inputs, output, settings.options, is_one_file)
+
+    readable = [tile for tile in plan.tiles if not tile.fault]
+    sources = [path for tile in plan.tiles for path in (tile.source, tile.sidecar)]
+    _refuse_shared_outputs(readable)
+    guard = Guard([settings.model, *sources], settings.overwrite)
+    guard.check((tile.output for tile in readable), may_be_skipped=not is_one_file)
+    return plan
+
+
+def _plan_folder(
+    inputs: Sequence[Path], output: Path, options: ReadOptions, is_one_file: bool
+) -> Plan:
+    folders: dict[Path, Path] = {}  # Of each source's output.
+    own_results, passed_over, results = [], [], output.resolve()
+    for given in inputs:
+        if not given.is_dir():
+            folders[given] = output
+            continue
+        listing = list_clouds([given])
+        own_results += listing.own_results
+        passed_over += listing.passed_over
+        holds_results = given.resolve() in results.parents
+        for path in listing.clouds:
+            # What lies in the output folder is no input, even where its record is lost.
+            if holds_results and results in path.resolve().parents:
+                own_results.append(path)
+            else:
+                folders[path] = output / path.parent.relative_to(given)
+    if not folders:
+        raise InputError(f'{inputs[0]}: has no point cloud outside the output folder {output}')
+    tiles = [_tile(source, folder, options) for source, folder in folders.items()]
+    return Plan(tiles, output, is_one_file, own_results, passed_over)
+
+
+def _tile(source: Path, folder: Path, options: ReadOptions) -> Tile:
+    try:
+        file = open_cloud(source, options)
+    except InputError as error:
+        return Tile(source, folder / source.name, fault=str(error))
+    return Tile(source, folder / file.output_name, file.sidecar)
+
+
+def _refuse_shared_outputs(tiles: list[Tile]) -> None:
+    sources: dict[Path, Path] = {}
+    for tile in tiles:
+        first = sources.setdefault(tile.output.resolve(), tile.source)
+        if first != tile.source:
+            raise InputError(f'{first} and {tile.source} would both be written to {tile.output}')
