@@ -37,6 +37,14 @@ def test_names_of_columns(tmp_path):
     assert open_cloud(path, ReadOptions(columns='x,y,z,NDVI')).read(['ndvi']).fields['ndvi'] == 0.5
 
 
+def test_a_word_in_a_field_fails_only_those_who_read_it(tmp_path):
+    (tmp_path / 'a.csv').write_text('x,y,z,ndvi\n1,2,3,n/a\n4,5,6,0.5\n')
+    file = open_cloud(tmp_path / 'a.csv')
+    assert len(file.read().xyz) == 2
+    with pytest.raises(InputError, match='line 2 has a value that is not a plain number'):
+        file.read(['ndvi'])
+
+
 def test_extra_bytes_are_scaled_and_may_be_blank(make_las):
     scaled = {'scales': np.array([0.5]), 'offsets': np.array([10.0]), 'no_data': [-9999]}
     extra = [laspy.ExtraBytesParams('Echo Width', 'i2', **scaled)]

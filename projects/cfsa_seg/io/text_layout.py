@@ -32,9 +32,10 @@ class TextLayout:
         return next((cells for cells in rows if len(cells) >= 3), [])
 
     def has_numbers(self, column: int) -> bool:
-        """Whether a column's first cells are all numbers or empty."""
+        """Whether a column is not plain words. A stray word among numbers fails when it is read."""
         cells = [row[column] for row in self._first_cells if column < len(row)]
-        return all(_NUMBER.fullmatch(cell) or not cell.strip(' "') for cell in cells)
+        filled = [cell for cell in cells if cell.strip(' "')]
+        return not filled or _count_numbers(filled) > 0
 
     @functools.cached_property
     def _first_cells(self) -> list[list[str]]:

@@ -48,7 +48,8 @@ class Conversion:
 
     def to_file(self, xyz: np.ndarray) -> np.ndarray:
         if self.projection:
-            xyz = np.stack(self.projection.transform(*xyz.T, direction='INVERSE'), axis=-1)
+            x, y, z = xyz.T
+            xyz = np.stack(self.projection.transform(x, y, z, direction='INVERSE'), axis=-1)
         return xyz / self.scale
 
 
