@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -91,10 +91,6 @@ class StatedUnits:
                 f'the coordinates appear to be {kind}, and no CRS says so; '
                 'project them, or set --units if they are lengths with z up'
             )
-
-
-def plain_conversion(sample: np.ndarray, units: str | None) -> Callable[[np.ndarray], np.ndarray]:
-    return StatedUnits().conversion(sample, units, None).to_metres
 
 
 def units_from_notes(notes: Sequence[str]) -> StatedUnits:
