@@ -12,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from cfsa_seg.cli import exit_code_of
+from cfsa_seg.outputs import Guard
 from cfsa_seg.report.scores import Scores
 
 
@@ -22,6 +24,8 @@ def main() -> int:
     parser.add_argument('--ranks', type=int, default=1, help='GPUs or processes for each fold')
     args, rest = parser.parse_known_args()
     root = args.work_dir or Path('work_dirs', f'{args.config.stem}_six_fold')
+    guard = Guard(overwrite='--overwrite' in rest)
+    guard.check([root / 'scores.json'])
     tools, folds = Path(__file__).parent, []
     launch = (
         [sys.executable]
@@ -41,10 +45,11 @@ def main() -> int:
         folds.append(json.loads((root / f'area_{area}' / 'scores.json').read_text()))
     names = [row['name'] for row in folds[0]['classes']]
     scores = Scores(np.sum([fold['matrix'] for fold in folds], 0), names)
-    (root / 'scores.json').write_text(json.dumps(scores.as_dict()))
+    with guard.writing(root / 'scores.json') as draft:
+        draft.write_text(json.dumps(scores.as_dict()))
     print(scores.table())
     return 0
 
 
 if __name__ == '__main__':
-    sys.exit(main())
+    sys.exit(exit_code_of(main))

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import InputError
+from .training.command import train
 
 if TYPE_CHECKING:
     from .inference.model import Model
 
 __version__ = '0.2.0'
-__all__ = ['AIRBORNE_MODEL', 'InputError', 'load']
+__all__ = ['AIRBORNE_MODEL', 'InputError', 'load', 'train']
 
 AIRBORNE_MODEL = Path(__file__).parent / 'models' / 'airborne.safetensors'
 

@@ -1,12 +1,14 @@
 """From the class codes in files to the classes that are learnt or scored."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from cfsa_seg import asprs
-from cfsa_seg.errors import InputError
+from . import asprs
+from .errors import InputError
+
+MAX_SCORED_CLASSES = 1000
 
 
 @dataclass(frozen=True)
@@ -24,36 +26,90 @@ class ClassMap:
         merge: Iterable[Sequence[int]] = (),
         ignore: Iterable[int] = (),
         names: Mapping[int, str] | None = None,
+        asprs_codes: bool = True,
     ) -> 'ClassMap':
-        """Make a class of each code found, in order of code.
+        """Make a class of each code found, in order of code. A negative code is no class.
 
         Args:
             merge: Groups of codes. Each becomes one class, with the first code listed.
             ignore: Codes that belong to no class.
-            names: Names for classes, by code, in place of the ASPRS ones.
+            names: Names for classes, by code, in place of the default ones.
+            asprs_codes: Whether the codes are LAS's, and so have names.
         """
         ignored = set(ignore)
         merged_into: dict[int, int] = {}
         for group in merge:
             for code in group:
+                if code < 0:
+                    raise InputError(f'code {code} cannot be merged: it means unlabelled')
                 if code in ignored:
                     raise InputError(f'code {code} is both merged and ignored')
                 if merged_into.setdefault(code, group[0]) != group[0]:
                     raise InputError(f'code {code} is merged twice; list its group in one --merge')
 
-        kept = {int(code) for code in found_codes} - ignored
+        kept = {int(code) for code in found_codes if code >= 0} - ignored
         codes = tuple(sorted({merged_into.get(code, code) for code in kept}))
         target = {code: code for code in kept} | merged_into
         mapping = {code: codes.index(to) for code, to in sorted(target.items()) if to in codes}
 
         given = {merged_into.get(code, code): name for code, name in (names or {}).items()}
-        members = {code: [old for old in mapping if target[old] == code] for code in codes}
-        titles = (given.get(code) or _default_name(code, members[code]) for code in codes)
+        titles = []
+        for code in codes:
+            members = [old for old in mapping if target[old] == code]
+            default = _asprs_name(code, members) if asprs_codes else f'class {code}'
+            titles.append(given.get(code) or default)
         return cls(codes, tuple(titles), mapping)
+
+    def followed_by(self, other: 'ClassMap') -> 'ClassMap':
+        """These classes, and then those of `other` that they lack."""
+        names = dict(zip(self.codes, self.names))
+        for code, name in zip(other.codes, other.names):
+            names.setdefault(code, name)
+        codes = tuple(names)
+        further = {code: codes.index(other.codes[index]) for code, index in other.mapping.items()}
+        return ClassMap(codes, tuple(names.values()), self.mapping | further)
 
     def indices(self, codes: np.ndarray) -> np.ndarray:
         """The class index of each file code, or `len(self.codes)` for one that has no class."""
         return class_indices(codes, self.mapping, len(self.codes))
+
+
+@dataclass(frozen=True)
+class ClassChoices:
+    """What the user says about the codes: see `ClassMap.build`."""
+
+    merge: Sequence[Sequence[int]] = ()
+    ignore: Sequence[int] = ()
+    names: Mapping[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, merge: Iterable[Sequence[int]], ignore: Iterable[int], names: Mapping[int, str] | None
+    ) -> 'ClassChoices':
+        """In one form, so that the same choices are equal however they were given."""
+        return cls(
+            merge=[[int(code) for code in group] for group in merge],
+            ignore=sorted({int(code) for code in ignore}),
+            names={int(code): name for code, name in sorted((names or {}).items())},
+        )
+
+    @property
+    def zero_is_class(self) -> bool:
+        """LAS's code 0, "never classified", is a class only if the user names or merges it."""
+        return 0 in self.names or any(0 in group for group in self.merge)
+
+    def classes_of(self, found_codes: Iterable[int], asprs_codes: bool) -> ClassMap:
+        return ClassMap.build(found_codes, self.merge, self.ignore, self.names, asprs_codes)
+
+
+def count_classes(codes: np.ndarray, name: object) -> dict[int, int]:
+    """How many points have each code. A column of anything but classes is refused."""
+    found, counts = np.unique(codes, return_counts=True)
+    if len(found) > MAX_SCORED_CLASSES:
+        raise InputError(
+            f'{name}: has over {MAX_SCORED_CLASSES:,} different labels, too many for classes'
+        )
+    return dict(zip(found.tolist(), counts.tolist()))
 
 
 def class_indices(codes: np.ndarray, mapping: Mapping[int, int], otherwise: int) -> np.ndarray:
@@ -64,7 +120,7 @@ def class_indices(codes: np.ndarray, mapping: Mapping[int, int], otherwise: int)
     return np.where(np.array([*known, 0])[slot] == codes, index[slot], otherwise)
 
 
-def _default_name(code: int, members: list[int]) -> str:
+def _asprs_name(code: int, members: list[int]) -> str:
     """The ASPRS name, but merged heights of vegetation are not called 'low vegetation'."""
     plants = {asprs.LOW_VEGETATION, asprs.MEDIUM_VEGETATION, asprs.HIGH_VEGETATION}
     return 'vegetation' if code in plants and len(plants & {*members}) > 1 else asprs.name_of(code)

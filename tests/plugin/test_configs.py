@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from mmengine.config import Config
+from mmengine.hooks import Hook
 
 from cfsa_seg import InputError
 from cfsa_seg.plugin import scripts
@@ -32,22 +33,45 @@ def small_runner(name, work_dir, **options):
     return scripts.build_runner(config)
 
 
+def train_and_check_scores(runner):
+    """Train, and recompute the validation scores from the labels that the model gave."""
+    truth, predicted = [], []
+
+    class Collect(Hook):
+        def after_val_iter(self, runner, batch_idx, data_batch, outputs):
+            for sample in outputs:
+                truth.append(sample.eval_ann_info['pts_semantic_mask'])
+                predicted.append(sample.pred_pts_seg.pts_semantic_mask.numpy())
+
+    runner.register_hook(Collect())
+    runner.train()
+    classes = len(runner.val_dataloader.dataset.metainfo['classes'])
+    assert [len(labels) for labels in predicted] == [2500] * len(runner.val_dataloader.dataset)
+    truth, predicted = np.concatenate(truth), np.concatenate(predicted)
+    truth, predicted = truth[truth < classes], predicted[truth < classes]
+    ious = [
+        np.sum((truth == label) & (predicted == label))
+        / np.sum((truth == label) | (predicted == label))
+        for label in np.union1d(truth, predicted)
+    ]
+    assert runner.message_hub.get_scalar('val/miou').current() == pytest.approx(np.mean(ious))
+
+
 @pytest.mark.parametrize('name', SHIPPED)
 def test_it_trains_and_predicts(name, tmp_path):
     runner = small_runner(name, tmp_path)
-    runner.train()
+    train_and_check_scores(runner)
     trained = runner.optim_wrapper.optimizer.state
     assert all(trained[p]['exp_avg'].isfinite().all() for p in runner.model.parameters())
-    assert 0 <= runner.message_hub.get_scalar('val/miou').current() <= 1
+    assert any(trained[p]['exp_avg'].any() for p in runner.model.backbone.parameters())
     assert bool(list(tmp_path.rglob('events.out.tfevents*'))) == ('lasermix' in name)
 
 
 def test_the_parts_work_in_the_stock_segmentor(tmp_path):
     options = {'model.type': 'EncoderDecoder3D', 'model.test_cfg.mode': 'whole'}
     runner = small_runner('cfsa_s3dis.py', tmp_path, **options)
-    runner.train()
+    train_and_check_scores(runner)
     assert type(runner.model).__name__ == 'EncoderDecoder3D'
-    assert 0 <= runner.message_hub.get_scalar('val/miou').current() <= 1
 
 
 @pytest.mark.parametrize('name', ['cfsa_s3dis.py', 'cfsa_semantickitti.py', 'cfsa_semantic3d.py'])
@@ -81,7 +105,11 @@ def test_unlabelled_scans_give_a_submission_and_no_score(name, split, entries, i
     with pytest.raises(InputError, match='submission_prefix'):
         small_runner(f'cfsa_{name}.py', tmp_path, **options).test()
     options['test_evaluator.submission_prefix'] = str(tmp_path / 'upload')
-    assert small_runner(f'cfsa_{name}.py', tmp_path, **options).test() == {}
+    (tmp_path / 'upload.zip').write_text('mine')
+    with pytest.raises(InputError, match=r'upload\.zip: exists'):
+        small_runner(f'cfsa_{name}.py', tmp_path, **options).test()
+    assert not (tmp_path / 'upload').exists()
+    assert small_runner(f'cfsa_{name}.py', tmp_path, **options, overwrite=True).test() == {}
     with zipfile.ZipFile(tmp_path / 'upload.zip') as archive:
         assert [entry for entry in archive.namelist() if not entry.endswith('/')] == entries
         data = archive.read(entries[0])

@@ -10,6 +10,7 @@ from cfsa_seg.io import Cloud, write_las
 from cfsa_seg.plugin import cpu_ops
 from cfsa_seg.plugin.datasets import CloudFolderDataset
 from cfsa_seg.plugin.losses import WeightedCrossEntropy
+from cfsa_seg.plugin.metric import SceneMetric
 from cfsa_seg.plugin.models import CFSABackbone, CFSAHead
 from cfsa_seg.plugin.sampler import CropSampler
 from cfsa_seg.plugin.transforms import SampleCrop
@@ -77,6 +78,26 @@ def test_the_cache_is_used_until_the_file_or_a_setting_changes(tmp_path):
     assert labels(merged=[(9, 1)]) == ({0, 1}, 3)
     write(tmp_path / 'a.las', [14] * 40)
     assert labels() == ({1}, 4)
+
+
+def test_code_0_of_las_is_a_class_if_the_config_lists_it(tmp_path):
+    write(tmp_path / 'a.las', [0, 2, 14])
+    for arguments, labels in [({}, [2, 0, 1]), ({'merged': [(0, 1)]}, [1, 0, 1])]:
+        source = folder(tmp_path, **arguments).get_data_info(0)['source']
+        assert next(source.labels()).tolist() == labels
+        assert next(source.chunks(with_labels=True)).labels.tolist() == labels
+
+
+@pytest.mark.parametrize('augmented', [False, True])
+def test_a_loaded_point_that_is_not_finite_is_not_scored(augmented):
+    metric, points = SceneMetric(), [torch.tensor([[0, 0, 0], [torch.nan, 0, 0], [1, 1, 1]])]
+    metric.dataset_meta = {'classes': ['a', 'b']}
+    sample = {
+        'pred_pts_seg': {'pts_semantic_mask': torch.tensor([0, 0, 1])},
+        'eval_ann_info': {'pts_semantic_mask': np.array([0, 1, 1])},
+    }
+    metric.process({'inputs': {'points': [points, points] if augmented else points}}, [sample])
+    assert metric.evaluate(1)['miou'] == 1
 
 
 def test_balance_draws_the_file_with_the_rare_class(tmp_path):

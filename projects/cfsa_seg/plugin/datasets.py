@@ -1,9 +1,9 @@
 """Data sets whose scenes are streamed: a folder of labelled clouds, and Semantic3D."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from mmdet3d.registry import DATASETS
@@ -11,12 +11,53 @@ from mmdet3d.structures import Det3DDataSample
 from mmengine.dataset import BaseDataset
 
 from ..errors import InputError
-from ..io import ReadOptions, find_clouds, open_cloud
+from ..io import ReadOptions, open_cloud
+from ..listing import list_clouds
+from ..splits import leave_out
 from .sources import Source
 
 
 def is_below(path: Path, folder: str | Path) -> bool:
     return Path(os.path.abspath(path)).is_relative_to(os.path.abspath(folder))
+
+
+def scan_paths(dataset: BaseDataset) -> Iterator[str]:
+    """Each sample's `lidar_path`, for our data sets and mmdet3d's."""
+    for info in map(dataset.get_data_info, range(len(dataset))):
+        yield str(info['source'].path) if 'source' in info else info['lidar_path']
+
+
+def hold_out(train_loader: Any, val_loader: Any) -> None:
+    """Have a config's training set leave out its validation set, unless it sets `held_out`."""
+    loaders = (train_loader, val_loader)
+    training, validation = (
+        loader.get('dataset') if isinstance(loader, Mapping) else None for loader in loaders
+    )
+    if _is_folder(training) and _is_folder(validation):
+        root = validation.get('data_root', '')
+        paths = [str(Path(root, path).absolute()) for path in validation['paths']]
+        training.setdefault('held_out', paths)
+
+
+def _is_folder(dataset: Any) -> TypeGuard[dict]:
+    return isinstance(dataset, dict) and dataset.get('type') == 'CloudFolderDataset'
+
+
+def files_of(dataset: Mapping) -> tuple[list[Path], ReadOptions]:
+    """The clouds that a `CloudFolderDataset` of these arguments reads, and how."""
+    options = ReadOptions(
+        units=dataset.get('units'), columns=dataset.get('columns'), z_units=dataset.get('z_units')
+    )
+    root, held_out = dataset.get('data_root', ''), dataset.get('held_out', ())
+    return _clouds(root, dataset['paths'], held_out, options), options
+
+
+def _clouds(
+    root: str, paths: Sequence[str], held_out: Sequence[str], options: ReadOptions
+) -> list[Path]:
+    found = list_clouds(Path(root, path) for path in paths).clouds
+    unwanted = list_clouds(Path(root, path) for path in held_out).clouds
+    return leave_out(found, unwanted, options).kept
 
 
 class StreamedDataset(BaseDataset):
@@ -52,6 +93,9 @@ class CloudFolderDataset(StreamedDataset):
             which is `len(classes)` plus an index into the head's `label_sets`.
         weights: Pairs of a path and a factor on how often the scenes below it are drawn.
         balance: How crops are shared among classes: 0 by their size, 1 equally.
+        held_out: Files and folders whose clouds are left out, with their links and copies.
+            `CFSARunner` fills in the validation set's.
+        never_classified_is_class: Whether a listed code 0 holds for LAS files too.
     """
 
     def __init__(
@@ -65,26 +109,32 @@ class CloudFolderDataset(StreamedDataset):
         weights: Sequence[tuple[str, float]] = (),
         balance: float = 0.0,
         units: str | None = None,
+        z_units: str | None = None,
         columns: str | None = None,
+        held_out: Sequence[str] = (),
+        never_classified_is_class: bool = True,
         **arguments: Any,
     ) -> None:
-        self.paths = [Path(data_root, path) for path in paths]
-        self.fields, self.either, self.balance = list(fields), either, balance
-        self.weights, self.options = weights, ReadOptions(units, columns)
-        self.mapping = {code: i for i, code in enumerate(metainfo['codes'])} | {
-            c: i for c, i in merged
-        }
+        self.options = ReadOptions(units=units, columns=columns, z_units=z_units)
+        self.files = _clouds(data_root, paths, held_out, self.options)
+        self.fields, self.either = list(fields), either
+        self.weights, self.balance = weights, balance
+        self.never_classified_is_class = never_classified_is_class
+        self.mapping = {code: index for index, code in enumerate(metainfo['codes'])}
+        self.mapping.update({code: index for code, index in merged})
+        if min(self.mapping) < 0:
+            raise InputError(f'code {min(self.mapping)} cannot be a class: it means unlabelled')
         self.num_labels = max([len(metainfo['codes']), *(label + 1 for _, _, label in either)])
         super().__init__(metainfo, **arguments)
 
     def load_data_list(self) -> list[dict]:
-        sources = [self._source(path) for path in find_clouds(self.paths)]
+        sources = [self._source(path) for path in self.files]
         if self.test_mode:
             return [{'source': source} for source in sources]
         counts = np.array([self._count(source) for source in sources])
         if not counts.any():
             raise InputError(
-                f'{self.paths[0]}: no point has one of the codes {sorted(self.mapping)}'
+                f'{self.files[0]}: no point has one of the codes {sorted(self.mapping)}'
             )
         class_weights = np.maximum(counts.sum(0), 1.0) ** -self.balance
         self.scene_weights = counts @ class_weights
@@ -94,10 +144,11 @@ class CloudFolderDataset(StreamedDataset):
 
     def _source(self, path: Path) -> Source:
         file = open_cloud(path, self.options)
-        local = {code: label for below, code, label in self.either if is_below(path, below)}
-        return Source(
-            path, self.options, self.fields, self.mapping | local, self.num_labels, file.has_labels
-        )
+        mapping = dict(self.mapping)
+        if file.asprs_codes and not self.never_classified_is_class:
+            mapping.pop(0, None)
+        mapping.update({code: label for below, code, label in self.either if is_below(path, below)})
+        return Source(path, self.options, self.fields, mapping, self.num_labels, file.has_labels)
 
     def _count(self, source: Source) -> np.ndarray:
         counts = np.zeros(self.num_labels + 1)

@@ -8,7 +8,9 @@ import numpy as np
 from mmdet3d.registry import HOOKS
 from mmengine.hooks import Hook
 
+from ..outputs import Guard
 from ..report.pictures import draw_cloud, draw_comparison
+from .datasets import scan_paths
 
 _MAX_POINTS = 2_000_000
 
@@ -23,27 +25,38 @@ class PictureHook(Hook):
     def __init__(self, test_out_dir: str | None = None, **ignored: Any) -> None:
         self.folder = test_out_dir
 
+    def before_test(self, runner: Any) -> None:
+        if self.folder is not None:
+            scans = scan_paths(runner.test_dataloader.dataset)
+            _guard(runner).check(_picture_path(self.folder, scan) for scan in scans)
+
     def after_test_iter(
         self, runner: Any, batch_idx: int, data_batch: dict, outputs: Sequence
     ) -> None:
         if self.folder is None:
             return
         names = dict(enumerate(runner.test_dataloader.dataset.metainfo['classes']))
+        unlabelled = len(names)
         for sample in outputs:
             xyz, truth, predicted = _streamed(sample) if 'source' in sample else _loaded(sample)
-            scan = Path(sample.lidar_path)
-            sequence = f'{scan.parents[1].name}_' if scan.parent.name == 'velodyne' else ''
-            path = Path(self.folder, f'{sequence}{scan.stem}.png')
-            if truth is None:
-                draw_cloud(path, xyz, predicted, names)
-            else:
-                draw_comparison(
-                    path,
-                    xyz,
-                    truth.clip(max=len(names)),
-                    predicted,
-                    names | {len(names): 'unlabelled'},
-                )
+            with _guard(runner).writing(_picture_path(self.folder, sample.lidar_path)) as draft:
+                if truth is None:
+                    draw_cloud(draft, xyz, predicted, names)
+                else:
+                    truth = truth.clip(max=unlabelled)
+                    draw_comparison(
+                        draft, xyz, truth, predicted, names | {unlabelled: 'unlabelled'}
+                    )
+
+
+def _guard(runner: Any) -> Guard:
+    return getattr(runner, 'guard', None) or Guard()  # mmengine's own runner has none.
+
+
+def _picture_path(folder: str, lidar_path: str) -> Path:
+    scan = Path(lidar_path)
+    sequence = f'{scan.parents[1].name}_' if scan.parent.name == 'velodyne' else ''
+    return Path(folder, f'{sequence}{scan.stem}.png')
 
 
 def _loaded(sample: Any) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:

@@ -1,8 +1,6 @@
 """mmengine's Runner, mended where it breaks on the CPU, loses data or stays silent."""
 
-import os
 import re
-import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +11,14 @@ from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import Runner
 
 from ..errors import InputError
-from ..files import atomic_path
 from ..inference.checkpoint import read_checkpoint
+from ..outputs import Guard
 from ..process import keep_freed_memory
-from ..ranks import rank_and_size
+from .datasets import hold_out, scan_paths
+from .determinism import prepare_determinism
+from .guard import CheckpointGuard, may_replace
+from .launch import join_ranks
+from .metric import SceneMetric
 
 _CREATE = 'then run tools/create_data.py'
 _HOW_TO_GET = {
@@ -29,7 +31,16 @@ _HOW_TO_GET = {
 
 @RUNNERS.register_module()
 class CFSARunner(Runner):
-    """Set `finetune = True` in a config to let `load_from` skip the weights that do not fit."""
+    """A config may set two more options.
+
+    `finetune = True` lets `load_from` skip the weights that do not fit. `overwrite = True` lets
+    the run replace files that cfsa-seg did not write, or that were changed since.
+    """
+
+    guard: Guard
+    # What the checkpoints' records say about the run.
+    job: str | None = None
+    facts: dict[str, Any] | None = None
 
     def build_logger(self, *args: Any, **kwargs: Any) -> Any:
         logger = super().build_logger(*args, **kwargs)
@@ -39,23 +50,45 @@ class CFSARunner(Runner):
 
     def setup_env(self, env_cfg: dict) -> None:
         keep_freed_memory()
-        # mmengine selects a CUDA device while it makes the group.
-        if self.distributed and not is_distributed() and not torch.cuda.is_available():
-            if self.launcher == 'slurm' and 'MASTER_ADDR' not in os.environ:
-                hosts = ['scontrol', 'show', 'hostnames', os.environ['SLURM_NODELIST']]
-                os.environ['MASTER_ADDR'] = subprocess.check_output(hosts, text=True).split()[0]
-            os.environ.setdefault('MASTER_PORT', '29500')
-            rank, size = rank_and_size()
-            torch.distributed.init_process_group('gloo', rank=rank, world_size=size)
+        # Taken out, so that no saved config carries it into a later run.
+        overwrite = bool(self.cfg.pop('overwrite', False))
+        start = None if self.cfg.get('resume') else self.cfg.get('load_from')
+        self.guard = Guard([Path(start)] if start else [], overwrite)
+        if self.distributed and not is_distributed():
+            join_ranks(env_cfg.get('dist_cfg', {}))
         super().setup_env(env_cfg)
 
+    def register_hooks(self, *args: Any, **kwargs: Any) -> None:
+        super().register_hooks(*args, **kwargs)
+        self.register_hook(CheckpointGuard())
+
+    def build_train_loop(self, loop: Any) -> Any:
+        hold_out(self._train_dataloader, self._val_dataloader)
+        return super().build_train_loop(loop)
+
+    def build_val_loop(self, loop: Any) -> Any:
+        return self._guarded(super().build_val_loop(loop))
+
+    def build_test_loop(self, loop: Any) -> Any:
+        return self._guarded(super().build_test_loop(loop))
+
+    def _guarded(self, loop: Any) -> Any:
+        for metric in loop.evaluator.metrics:
+            if isinstance(metric, SceneMetric):
+                metric.check_outputs(self.guard, scan_paths(loop.dataloader.dataset))
+        return loop
+
     def wrap_model(self, model_wrapper_cfg: dict | None, model: torch.nn.Module) -> torch.nn.Module:
+        prepare_determinism(model)
         if not self.distributed or torch.cuda.is_available() or model_wrapper_cfg:
             return super().wrap_model(model_wrapper_cfg, model)
         unused = self.cfg.get('find_unused_parameters', False)
-        return MMDistributedDataParallel(
+        wrapped = MMDistributedDataParallel(
             module=model, broadcast_buffers=False, find_unused_parameters=unused
         )
+        if self.cfg.get('sync_bn'):  # Afterwards, since the wrapper refuses such norms on the CPU.
+            torch.nn.SyncBatchNorm.convert_sync_batchnorm(model)
+        return wrapped
 
     def build_dataloader(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
         dataset = dataloader.get('dataset') if isinstance(dataloader, dict) else None
@@ -92,16 +125,23 @@ class CFSARunner(Runner):
                     )
 
     def dump_config(self) -> None:
-        # mmengine would overwrite a config that lies in the work folder with its own rendering.
-        if (
-            self.cfg.filename
-            and Path(self.cfg.filename).resolve().parent != Path(self.work_dir).resolve()
-        ):
-            super().dump_config()
+        if not (self.cfg.filename and is_main_process()):
+            return
+        source = Path(self.cfg.filename)
+        copy = Path(self.work_dir, source.name)
+        if copy.resolve() == source.resolve():
+            return
+        if not may_replace(self.guard, copy):  # No reason to stop: the log has the config too.
+            self.logger.warning(f'{copy} is left as it is, and is not the config of this run')
+            return
+        with self.guard.writing(copy) as draft:
+            self.cfg.dump(str(draft))
 
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
         if is_main_process():
-            with atomic_path(Path(out_dir, filename)) as draft:
+            with self.guard.writing(
+                Path(out_dir, filename), job=self.job, facts=self.facts
+            ) as draft:
                 try:
                     super().save_checkpoint(str(draft.parent), filename, *args, **kwargs)
                 except OSError as error:

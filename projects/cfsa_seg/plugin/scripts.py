@@ -1,6 +1,7 @@
 """`tools/train.py` and `tools/test.py`, with mmdet3d's arguments."""
 
 import argparse
+import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +12,13 @@ from mmdet3d.utils import replace_ceph_backend
 from mmengine.config import Config, ConfigDict, DictAction
 from mmengine.runner import Runner
 
+from ..cli.options import add_overwrite_option
 from ..errors import InputError
+
+
+def read_plain_config(path: Path) -> Config:
+    """A config as JSON would hold it: no two parts are one object, and it has no file."""
+    return Config(json.loads(json.dumps(Config.fromfile(path).to_dict())))
 
 
 def build_runner(config: Config) -> Runner:
@@ -100,6 +107,7 @@ def _parser(description: str) -> argparse.ArgumentParser:
     parser.add_argument(
         '--ceph', action='store_true', help="read data through mmdet3d's Ceph backend"
     )
+    add_overwrite_option(parser)
     parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
     parser.add_argument('--local_rank', '--local-rank', type=int, default=0)
     return parser
@@ -118,6 +126,8 @@ def _config(args: argparse.Namespace) -> Config:
                 loader.dataset.data_root = args.cfg_options['data_root']
     config.merge_from_dict(args.cfg_options)
     config.launcher = args.launcher
+    if args.overwrite:
+        config.overwrite = True
     config.work_dir = (
         args.work_dir or config.get('work_dir') or os.path.join('work_dirs', Path(args.config).stem)
     )

@@ -12,6 +12,8 @@ from ..io import ReadOptions, open_cloud
 from ..scenes import Points, points_of
 from ..scenes.points import CHUNK
 
+_MASK_TYPE = np.dtype(np.int64)
+
 
 @dataclass(frozen=True)
 class Source:
@@ -37,22 +39,27 @@ class Source:
         if not self.labelled:
             raise InputError(f'{self.path}: has no class labels')
         if self.mask is None:
-            return points_of(file, self.fields, self._indices)
+            return points_of(file, self.fields, self.indices)
         pairs = zip(points_of(file, self.fields), self.labels())
         return (points._replace(labels=labels) for points, labels in pairs)
 
     def labels(self) -> Iterator[np.ndarray]:
+        return map(self.indices, self.codes())
+
+    def codes(self) -> Iterator[np.ndarray]:
+        """Each chunk's true codes, with UNLABELLED for the points that do not count."""
         file = open_cloud(self.path, self.options)
         if self.mask is None:
-            return map(self._indices, file.label_chunks(CHUNK))
-        if self.mask.stat().st_size != 8 * (file.count or 0):
+            yield from file.label_chunks(CHUNK, zero_is_class=0 in self.mapping)
+            return
+        if self.mask.stat().st_size != _MASK_TYPE.itemsize * (file.count or 0):
             raise InputError(
                 f'{self.mask}: does not have one label for each of {file.count:,} points'
             )
-        starts = range(0, file.count or 0, CHUNK)
-        return (
-            self._indices(np.fromfile(self.mask, np.int64, CHUNK, offset=8 * i)) for i in starts
-        )
+        with self.mask.open('rb') as mask:
+            for cloud in file.chunks(CHUNK, fields=()):
+                cloud.labels = np.fromfile(mask, _MASK_TYPE, len(cloud.xyz))
+                yield cloud.truth()
 
-    def _indices(self, codes: np.ndarray) -> np.ndarray:
+    def indices(self, codes: np.ndarray) -> np.ndarray:
         return class_indices(codes, self.mapping, self.unlabelled)

@@ -1,9 +1,11 @@
 """Segmentation scores from a confusion matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+
+from ..io import UNLABELLED
 
 
 def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, num_classes: int) -> np.ndarray:
@@ -25,10 +27,14 @@ class Scores:
     """Scores as fractions. One that is undefined, as for an absent class, is NaN.
 
     `matrix` has a row and a column for each name. It may have one more column, for points that
-    were given none of these classes: they count as misses.
+    were given none of these classes: they count as misses. `left_out` counts, by their true code,
+    the points that were not scored.
     """
 
-    def __init__(self, matrix: np.ndarray, names: Sequence[str]) -> None:
+    def __init__(
+        self, matrix: np.ndarray, names: Sequence[str], left_out: Mapping[int, int] | None = None
+    ) -> None:
+        self.left_out = dict(sorted((left_out or {}).items()))
         self.matrix = np.asarray(matrix, dtype=np.int64)
         self.names = tuple(names)
         count = len(self.names)
@@ -47,6 +53,12 @@ class Scores:
         # SemanticKITTI's official rule.
         self.miou_absent_as_zero = _mean_of_defined(np.nan_to_num(self.iou))
 
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> 'Scores':
+        """Undo `as_dict`."""
+        left_out = {int(code): count for code, count in stored.get('left_out', {}).items()}
+        return cls(stored['matrix'], [row['name'] for row in stored['classes']], left_out)
+
     def table(self) -> str:
         """One row a class, in percent, then the summary."""
         width = max(len(name) for name in ('class', *self.names))
@@ -55,6 +67,8 @@ class Scores:
         for name, points, iou, precision, recall in self._classes():
             shown = 'absent' if np.isnan(iou) else _percent(iou)
             lines.append(row(name, f'{points:,}', shown, _percent(precision), _percent(recall)))
+        if self.left_out:
+            lines += ['', f'Not scored: {describe_left_out(self.left_out)}']
         return '\n'.join([*lines, '', self.summary()])
 
     def summary(self) -> str:
@@ -79,10 +93,19 @@ class Scores:
                 for name, points, iou, precision, recall in self._classes()
             ],
             'matrix': self.matrix.tolist(),
+            'left_out': {str(code): count for code, count in self.left_out.items()},
         }
 
     def _classes(self) -> list[tuple[str, int, float, float, float]]:
         return list(zip(self.names, self.points, self.iou, self.precision, self.recall))
+
+
+def describe_left_out(counts: Mapping[int, int]) -> str:
+    return '; '.join(
+        f'{count:,} points '
+        + ('unlabelled, withheld or not finite' if code == UNLABELLED else f'of code {code}')
+        for code, count in sorted(counts.items())
+    )
 
 
 def _mean_of_defined(values: np.ndarray) -> float:

@@ -1,0 +1,100 @@
+"""What there is to learn from: the files, their classes, their fields and a fitting grid."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from ..classes import MAX_SCORED_CLASSES, ClassMap
+from ..errors import InputError
+from ..inference.model_file import ModelSpec, load_model
+from ..io import open_cloud
+from ..listing import Listing, list_clouds
+from ..scenes.points import require_fields
+from ..scenes.profile import Profile, fitting_grid, profile
+from ..splits import Split, leave_out
+from .choices import Choices
+
+_MAX_CLASSES = 255
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    listing: Listing  # Of the inputs.
+    split: Split  # Of the listing's clouds.
+    validation: list[Path]
+    counts: Counter[int]  # The training points of each code, and the UNLABELLED ones.
+    classes: ClassMap
+    scored_classes: ClassMap  # `classes`, and then those that only the validation files have.
+    zero_is_class: bool  # In LAS files.
+    fields: list[str]
+    grid: float
+
+
+def examine(choices: Choices, val: Sequence[Path] = (), progress: bool = False) -> TrainingData:
+    """Read every file once, and decide all that `choices` leaves open."""
+    start = load_model(choices.init)[0] if choices.init else None
+    wanted_fields = _wanted_fields(choices, start)
+    listing, validation = list_clouds(choices.inputs), list_clouds(val).clouds
+    split = leave_out(listing.clouds, validation, choices.reading)
+
+    either_codes = {code for rule in choices.either for code in rule.codes}
+    zero_is_class = choices.classes.zero_is_class or 0 in either_codes
+    paths = [*split.kept, *validation]
+    profiles = [
+        profile(open_cloud(path, choices.reading), wanted_fields, zero_is_class)
+        for path in tqdm(paths, 'reading', unit='file', leave=False, disable=not progress or None)
+    ]
+    training, held_out = profiles[: len(split.kept)], profiles[len(split.kept) :]
+
+    fields = _common_fields(profiles) if wanted_fields is None else wanted_fields
+    for path, found in zip(paths, profiles):
+        require_fields(path, found.fields, fields)
+
+    counts = _pooled_counts(training)
+    asprs_codes = all(found.asprs_codes for found in training)
+    classes = choices.classes.classes_of([*counts, *either_codes], asprs_codes)
+    if not 2 <= len(classes.codes) <= _MAX_CLASSES:
+        raise InputError(
+            f'{choices.inputs[0]}: training needs 2 to {_MAX_CLASSES} classes, '
+            f'not {len(classes.codes)}'
+        )
+    held_out_classes = choices.classes.classes_of(_pooled_counts(held_out), asprs_codes)
+    if val and not 1 <= len(held_out_classes.codes) <= MAX_SCORED_CLASSES:
+        raise InputError(
+            f'{val[0]}: scoring needs 1 to {MAX_SCORED_CLASSES:,} classes, '
+            f'not {len(held_out_classes.codes):,}'
+        )
+    return TrainingData(
+        listing=listing,
+        split=split,
+        validation=validation,
+        counts=counts,
+        classes=classes,
+        scored_classes=classes.followed_by(held_out_classes),
+        zero_is_class=zero_is_class,
+        fields=fields,
+        grid=choices.grid or (start.grid if start else fitting_grid(training)),
+    )
+
+
+def _wanted_fields(choices: Choices, start: ModelSpec | None) -> list[str] | None:
+    fields = None if choices.fields is None else list(choices.fields)
+    if start is None:
+        return fields
+    if fields is not None and fields != start.fields:
+        raise InputError(f'{choices.init}: takes the fields {start.fields}, not {fields}')
+    return start.fields
+
+
+def _common_fields(profiles: list[Profile]) -> list[str]:
+    return [name for name in profiles[0].fields if all(name in other.fields for other in profiles)]
+
+
+def _pooled_counts(profiles: list[Profile]) -> Counter[int]:
+    counts = Counter[int]()
+    for found in profiles:
+        counts.update(found.codes)
+    return counts
