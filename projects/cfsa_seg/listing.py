@@ -39,7 +39,8 @@ def list_clouds(paths: Iterable[Path]) -> Listing:
 
 def _results_among_inputs(folder: Path, found: list[Path]) -> set[Path]:
     places = {path.resolve() for path in found}
-    copies, others = set(), set()
+    copies: set[Path] = set()  # Of other clouds in this folder.
+    others: set[Path] = set()
     for path in found:
         records = read_records(path)
         if records and records[0].is_result:

@@ -15,6 +15,7 @@ from ..scenes import Points
 _SAMPLE = 10_000  # At least this many points are kept, and at most twice as many.
 _FEWEST_POINTS = 500
 _SMALLEST_WIDTH = 15  # Metres. In less, one wall or one tree can be the whole cloud.
+_SHORTEST_STREET, _NARROWEST_STREET = 50, 6  # Metres.
 _BULK = (2, 98)  # The percentiles that leave strays out.
 
 _PATCH_POINTS = 12
@@ -52,7 +53,10 @@ def why_not_airborne(xyz: np.ndarray) -> str | None:
             f'its {name} axis seems to point up, and the model needs Z up: rotate it, '
             f'or for a table name the axes with --columns {columns}'
         )
-    if _thins_out_from_a_scanner(xyz) or _is_a_street(xyz, normals):
+    # A narrow strip can look like one wall, and thins out wherever a tree ends.
+    length, width = _length_and_width(xyz)
+    is_a_street = length > _SHORTEST_STREET and _has_many_walls(normals)
+    if width > _NARROWEST_STREET and (is_a_street or _thins_out_from_a_scanner(xyz)):
         return (
             'seems scanned from a vehicle or a tripod, and the model knows only airborne surveys: '
             'give --model one that was trained on such scans'
@@ -118,10 +122,15 @@ def _thins_out_from_a_scanner(xyz: np.ndarray) -> bool:
     return limits[0] < farthest_half and reaches_far and near > 2 * middle and middle > 2 * far
 
 
-def _is_a_street(xyz: np.ndarray, normals: np.ndarray) -> bool:
+def _has_many_walls(normals: np.ndarray) -> bool:
     """A vehicle sees about as much of the walls as of the ground. An aircraft sees little."""
     is_flat = normals.any(axis=1)
     walls = np.mean(is_flat & (normals[:, 2] < np.sin(np.radians(8))))
     floors = np.mean(normals[:, 2] > np.cos(np.radians(25)))
-    shortest_street = 50  # Metres. From the air, one tall building can fill less with walls.
-    return bool(walls > 0.25 and floors > 0.1 and _spread(xyz[:, :2]).max() > shortest_street)
+    return bool(walls > 0.25 and floors > 0.1)
+
+
+def _length_and_width(xyz: np.ndarray) -> np.ndarray:
+    plan = xyz[:, :2] - xyz[:, :2].mean(axis=0)
+    _, _, main_axes = np.linalg.svd(plan, full_matrices=False)
+    return _spread(plan @ main_axes.T)

@@ -100,7 +100,7 @@ class Model:
         elif output is not None or keep:
             raise InputError('`output` and `keep` need a file to read, not an array')
         else:
-            chunks = in_chunks(self._points(cloud, fields or {}, options))
+            chunks = in_chunks(self._points(np.asarray(cloud), fields or {}, options))
             chunks = self._checked(chunks, 'the array', assume_airborne)
             results = self._labeller(votes).labels(chunks, 'the array')
         rows = results[:]

@@ -52,8 +52,10 @@ class TileJob:
         record = finished(self.tile.output, self.version) if self.version else None
         if record is None:
             return None
-        replaced = Counter({int(code): n for code, n in record.facts['replaced'].items()})
-        return Summary(**(record.facts | {'replaced': replaced}))
+        summary = Summary(**record.facts)
+        # JSON has only texts for keys.
+        summary.replaced = Counter({int(code): n for code, n in summary.replaced.items()})
+        return summary
 
 
 def label_tile(job: TileJob, progress: bool = False) -> Summary:
