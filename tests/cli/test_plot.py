@@ -50,3 +50,10 @@ def test_withheld_points_are_not_drawn(tmp_path):
     las.write(tmp_path / 'a.las')
     assert main(['plot', str(tmp_path / 'a.las'), '-o', str(tmp_path / 'a.png')]) == 0
     assert wire_pixels(imread(tmp_path / 'a.png')[..., :3]) == 0
+
+
+def test_only_a_las_file_has_asprs_names(tmp_path):
+    np.savetxt(tmp_path / 'a.txt', np.c_[XYZ, LABELS], '%g', header='x y z label')
+    assert main(['plot', str(tmp_path / 'a.txt'), '-o', str(tmp_path / 'a.svg')]) == 0
+    drawing = (tmp_path / 'a.svg').read_text()
+    assert 'class 14' in drawing and 'wire' not in drawing

@@ -30,10 +30,9 @@ def run(args: argparse.Namespace) -> int:
     guard = Guard(overwrite=args.overwrite)
     guard.check([model, room_picture, corridor_picture])
     with scratch_folder(args.output) as folder:
-        if failure := _train_on_rooms(folder, args.seconds):
-            return failure
+        trained = _train_on_rooms(folder, args.seconds)
         with guard.writing(model) as draft:
-            shutil.copyfile(folder / 'run' / 'model.safetensors', draft)
+            shutil.copyfile(trained, draft)
     with guard.writing(room_picture) as draft:
         _draw_room(draft, model)
     print(f'These scores are for a generated room. See {room_picture} and {model}')
@@ -43,17 +42,17 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _train_on_rooms(folder: Path, seconds: float) -> int:
+def _train_on_rooms(folder: Path, seconds: float) -> Path:
+    from .. import train
     from ..io import write_las
     from ..synthetic import S3DIS_NAMES, room
-    from . import main
 
     for seed in range(25):
         split = 'val' if seed == _UNSEEN_ROOM else 'train'
         write_las(folder / split / f'room_{seed}.las', room(seed))
-    places = [str(folder / 'train'), f'--val={folder / "val"}', f'--output={folder / "run"}']
-    names = [f'--name={code}={name}' for code, name in enumerate(S3DIS_NAMES)]
-    return main(['train', *places, f'--time={seconds}s', *names])
+    run, names = folder / 'run', dict(enumerate(S3DIS_NAMES))
+    train([folder / 'train'], run, val=[folder / 'val'], seconds=seconds, names=names)
+    return run / 'model.safetensors'
 
 
 def _draw_room(picture: Path, model: Path) -> None:

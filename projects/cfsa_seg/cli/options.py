@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
-
 if TYPE_CHECKING:
-    from ..classes import ClassMap
     from ..io import ReadOptions
 
 
@@ -65,14 +61,8 @@ def add_class_options(parser: argparse.ArgumentParser) -> None:
         action='append',
         default=[],
         metavar='14=wire',
-        help='name a class (default: its ASPRS name)',
+        help='name a class (default: its ASPRS name, in a LAS file)',
     )
-
-
-def class_map(args: argparse.Namespace, found_codes: Iterable[int]) -> ClassMap:
-    from ..classes import ClassMap
-
-    return ClassMap.build(found_codes, args.merge, args.ignore, dict(args.name))
 
 
 def code_list(text: str) -> list[int]:
@@ -99,10 +89,3 @@ def _named_code(text: str) -> tuple[int, str]:
     if not (code.removeprefix('-').isdecimal() and name):
         raise argparse.ArgumentTypeError(f'expected a code and a name like 14=wire, not {text!r}')
     return int(code), name
-
-
-def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
-    """Raise InputError if `output` is one of the inputs, under any name."""
-    for path in inputs:
-        if output.exists() and output.samefile(path):
-            raise InputError(f'the output {output} would overwrite the input {path}')

@@ -10,13 +10,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .options import (
-    add_class_options,
-    add_overwrite_option,
-    add_read_options,
-    class_map,
-    read_options,
-)
+from .options import add_class_options, add_overwrite_option, add_read_options, read_options
 from .progress import chunks_with_progress
 
 if TYPE_CHECKING:
@@ -49,6 +43,7 @@ def run(args: argparse.Namespace) -> int:
 def _draw(file: CloudFile, picture: Path, args: argparse.Namespace) -> None:
     import numpy as np
 
+    from ..classes import ClassChoices
     from ..report.pictures import draw_cloud
     from ..report.summaries import BalancedSample
 
@@ -62,7 +57,8 @@ def _draw(file: CloudFile, picture: Path, args: argparse.Namespace) -> None:
     if all(code <= 0 for code in sample.counts):
         draw_cloud(picture, sample.xyz, None, {}, file.path.name)
         return
-    classes = class_map(args, sample.counts)
+    choices = ClassChoices.of(args.merge, args.ignore, dict(args.name))
+    classes = choices.classes_of(sample.counts, file.asprs_codes)
     counts = dict.fromkeys(range(len(classes.codes)), 0)
     for code, index in classes.mapping.items():
         counts[index] += sample.counts[code]
