@@ -96,7 +96,8 @@ def test_a_loaded_point_that_is_not_finite_is_not_scored(augmented):
         'pred_pts_seg': {'pts_semantic_mask': torch.tensor([0, 0, 1])},
         'eval_ann_info': {'pts_semantic_mask': np.array([0, 1, 1])},
     }
-    metric.process({'inputs': {'points': [points, points] if augmented else points}}, [sample])
+    inputs = {'points': points}
+    metric.process({'inputs': [inputs, inputs] if augmented else inputs}, [sample])
     assert metric.evaluate(1)['miou'] == 1
 
 

@@ -139,8 +139,7 @@ def _archive_of(folder: Path) -> Path:
 
 def _points(data_batch: Any, index: int) -> torch.Tensor | None:
     """A sample's points as they were loaded. An offline evaluation has none."""
-    batch = (data_batch or {}).get('inputs', {}).get('points')
-    if not batch:
-        return None
-    is_augmented = not isinstance(batch[0], torch.Tensor)  # Then there is a batch for each view.
-    return batch[0][index] if is_augmented else batch[index]
+    inputs = data_batch['inputs'] if data_batch else {}
+    if isinstance(inputs, list):  # Test-time augmentation gives one for each view.
+        inputs = inputs[0]
+    return inputs['points'][index] if 'points' in inputs else None
