@@ -13,8 +13,6 @@ from .labels import (
     BUILDING,
     BUILDING_OR_OTHER,
     GROUND,
-    GROUND_OR_WATER,
-    LOW_NOISE,
     MAN_MADE,
     OTHER,
     PLANT_OR_OTHER,
@@ -73,7 +71,7 @@ COMPLETE = PLANTS | {6: BUILDING, 9: WATER, 17: BRIDGE}
 # Code 1 is cars, walls and clutter, and in towns also facades, lamps and wires.
 FRENCH = Legend(COMPLETE, {1: MAN_MADE}, noise=(7, 65), dropped=(66,))
 FRENCH_WITH_ROOFS = Legend(COMPLETE, {1: BUILDING_OR_OTHER}, noise=(7, 65))
-FRENCH_UNFINISHED = Legend(COMPLETE, {1: STANDING}, noise=(7, 65))
+UNFINISHED = Legend(COMPLETE, {1: STANDING}, noise=(7, 65))
 DUTCH = Legend({2: GROUND, 6: BUILDING, 9: WATER, 26: BRIDGE}, {1: PLANT_OR_OTHER})
 # The terms of the tower labels are not stated. So that they teach nothing, 1 and 15 are one label.
 LINE = {2: GROUND, 9: WATER, 14: WIRE}
@@ -86,9 +84,7 @@ FINNISH = Legend({2: GROUND, 10: BRIDGE}, {1: STANDING, 3: STANDING}, noise=(7,)
 BUSH = Legend({2: GROUND, 4: VEGETATION, 5: VEGETATION}, {3: VEGETATION})
 FOREST = Legend(PLANTS, {1: VEGETATION}, noise=(7,))
 GROUND_ONLY = Legend({2: GROUND, 17: BRIDGE}, {1: ABOVE_GROUND})
-GROUND_AND_RIVER = Legend({2: GROUND_OR_WATER}, {1: ABOVE_GROUND})
 WOODED = Legend({2: GROUND}, {1: PLANT_OR_OTHER})
-RURAL = Legend(COMPLETE | {7: LOW_NOISE}, {1: STANDING})
 # Its code 14 is wires, but also the rims of tree crowns.
 ARIZONAN = Legend(COMPLETE, {0: ABOVE_GROUND, 1: ABOVE_GROUND, 14: ABOVE_GROUND})
 
@@ -119,8 +115,8 @@ SOURCES = (
     Source('world/train/france_plaisir_chateau', FRENCH_WITH_ROOFS, IGN, 4),
     Source('world/train/france_decimated_0299_6802', FRENCH, IGN, 2),
     Source('world/train/france_decimated_0300_6802', FRENCH, IGN, 1),
-    Source('world/train/france_village_870000_6618000', FRENCH_UNFINISHED, IGN, 1.5),
-    Source('world/train/france_town_792000_6272000', FRENCH_UNFINISHED, IGN, 1),
+    Source('world/train/france_village_870000_6618000', UNFINISHED, IGN, 1.5),
+    Source('world/train/france_town_792000_6272000', UNFINISHED, IGN, 1),
     Source('world/train/switzerland_zurich', SWISS, 'Canton of Zurich; open data', 6),
     Source('world/train/norway_holtalen_bridge', NORWEGIAN, NORWAY, 3.5, hidden_water=True),
     Source('world/train/norway_holtalen_farms', NORWEGIAN, NORWAY, 3, hidden_water=True),
@@ -137,10 +133,10 @@ SOURCES = (
     Source('world/train/usa_kentucky_frankfort', GROUND_ONLY, KENTUCKY, 4, hidden_water=True,
            river_level=140.8),
     # Never drawn: its river and its footbridge have the codes of the land.
-    Source('world/train/usa_oregon_autzen', GROUND_AND_RIVER, 'The Autzen survey; CC BY 4.0'),
+    Source('world/train/usa_oregon_autzen', GROUND_ONLY, 'The Autzen survey; CC BY 4.0'),
 
-    Source('ign/val/bat', FRENCH_UNFINISHED, IGN),
-    Source('ign/val/st_barth_100m', FRENCH_UNFINISHED, IGN),
+    Source('ign/val/bat', UNFINISHED, IGN),
+    Source('ign/val/st_barth_100m', UNFINISHED, IGN),
     Source('ahn3/val/ahn3_cropped_2', DUTCH, AHN),
     Source('ahn3/val/ahn_2397_9705', DUTCH, AHN),
     Source('corridor/val/12AN2_20', CORRIDOR_SCORED, AHN),
@@ -148,13 +144,13 @@ SOURCES = (
     Source('world/val/usa_kentucky_versailles', GROUND_ONLY, KENTUCKY),
     Source('world/val/usa_kentucky_ridge_tower', GROUND_ONLY, KENTUCKY),
     Source('world/val/usa_arizona_williams', ARIZONAN, UNKNOWN),
-    Source('world/val/usa_mountain_lake', RURAL, UNKNOWN),
-    Source('world/val/usa_north_california', RURAL, UNKNOWN),
+    Source('world/val/usa_mountain_lake', UNFINISHED, UNKNOWN),
+    Source('world/val/usa_north_california', UNFINISHED, UNKNOWN),
     Source('world/val/usa_california_coast_houses', GROUND_ONLY, UNKNOWN),
-    Source('world/val/usa_pennsylvania_holtwood_dam', GROUND_AND_RIVER, UNKNOWN),
-    Source('world/val/canada_vancouver_island_1', WOODED, UNKNOWN),
-    Source('world/val/canada_ontario_hills', WOODED, UNKNOWN),
-    Source('world/val/costa_rica_samara_coast', RURAL, UNKNOWN),
+    Source('world/val/usa_pennsylvania_holtwood_dam', GROUND_ONLY, UNKNOWN, hidden_water=True),
+    Source('world/val/canada_vancouver_island_1', WOODED, UNKNOWN, hidden_water=True),
+    Source('world/val/canada_ontario_hills', WOODED, UNKNOWN, hidden_water=True),
+    Source('world/val/costa_rica_samara_coast', UNFINISHED, UNKNOWN),
 )  # fmt: skip
 
 TRAINING = tuple(source for source in SOURCES if source.split == 'train' and source.weight)

@@ -24,7 +24,7 @@ class Design:
 
 
 def random_design(rng: np.random.Generator) -> Design:
-    kinds = [_lattice_mast, _cat_head, _portal, _tubular, pole]
+    kinds = [lattice_mast, _cat_head, _portal, _tubular, pole]
     return kinds[rng.choice(len(kinds), p=[0.52, 0.12, 0.07, 0.11, 0.18])](rng)
 
 
@@ -74,7 +74,7 @@ def _arm(root: float, reach: float, z: float, depth: float, blunt: float) -> np.
     return np.concatenate([truss(np.array(first), last, panel, crossed=False), underside])
 
 
-def _lattice_mast(rng: np.random.Generator) -> Design:
+def lattice_mast(rng: np.random.Generator) -> Design:
     height = float(rng.triangular(15, 40, 70))
     arms = _arm_layout(rng, height)
     base = height * rng.uniform(0.055, 0.12)

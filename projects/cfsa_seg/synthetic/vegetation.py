@@ -17,14 +17,14 @@ def add_vegetation(site: Site, forest_cover: float) -> None:
         wood = site.terrain.patches(rng, np.concatenate([xy, shrubs]), 45)
         wooded = wood <= np.quantile(np.append(wood, 0), forest_cover)
         for stand in np.array_split(xy[wooded[: len(xy)]], 2):
-            _add_trees(site, stand, height * rng.uniform(0.6, 1.2, len(stand)))
+            add_trees(site, stand, height * rng.uniform(0.6, 1.2, len(stand)))
         _add_shrubs(site, shrubs[wooded[len(xy) :]])
     for _ in range(3):
         xy = site.scatter(log_uniform(rng, 0.1, 8))
-        _add_trees(site, xy, rng.triangular(3, 8, 40, len(xy)))
+        add_trees(site, xy, rng.triangular(3, 8, 40, len(xy)))
     for _ in range(rng.poisson(0.6)):  # Avenues and windbreaks.
         xy = site.row(rng.uniform(20, 150), rng.uniform(3, 12), rng.uniform(0, np.pi))
-        _add_trees(site, xy, rng.uniform(5, 28) * rng.uniform(0.85, 1.15, len(xy)))
+        add_trees(site, xy, rng.uniform(5, 28) * rng.uniform(0.85, 1.15, len(xy)))
     _add_shrubs(site, site.scatter(log_uniform(rng, 1, 150)))
     for _ in range(rng.poisson(1)):
         _add_hedge(site)
@@ -34,7 +34,7 @@ def add_vegetation(site: Site, forest_cover: float) -> None:
         _add_grass(site)
 
 
-def _add_trees(site: Site, xy: np.ndarray, height: np.ndarray) -> None:
+def add_trees(site: Site, xy: np.ndarray, height: np.ndarray) -> None:
     """Add trees of one random species."""
     rng = site.rng
     conifer = rng.random() < 0.35
