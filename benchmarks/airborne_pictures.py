@@ -50,5 +50,7 @@ def draw_worst(
             section.scatter(xyz[cut, 0], xyz[cut, 2], c=colours[cut], s=5, linewidths=0)
         row[2].set_title('truth')
         row[3].set_title(f'predicted: {len(faulty)} wrong in this square')
+    for axes in rows[1 + len(squares) :].flat:
+        axes.axis('off')
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=90)

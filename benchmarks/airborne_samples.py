@@ -36,11 +36,12 @@ class Sample:
         return self.part(chance < THINNED / density_of(self.cloud.xyz))
 
     def window(self, points: int) -> 'Sample':
-        """A square of so many points, around the file's rarest class."""
+        """A square of so many points, around a rare class if the file has one."""
         xy, labels = self.cloud.xyz[:, :2], self.truth.labels
-        counts = np.bincount(labels)[: len(lb.CODES)]
-        rare = xy[labels == np.argmin(np.where(counts > 50, counts, np.inf))]
-        centre = rare[np.argmin(np.abs(rare - np.median(rare, axis=0)).sum(axis=1))]
+        sought = (lb.TOWER, lb.BRIDGE, lb.WATER, lb.BUILDING, lb.GROUND)
+        rare = next(xy[labels == label] for label in sought if (labels == label).any())
+        middle = np.median(xy[labels == lb.GROUND], axis=0)
+        centre = rare[np.argmin(np.abs(rare - middle).sum(axis=1))]
         nearest = np.argsort(np.abs(xy - centre).max(axis=1), kind='stable')
         return self.part(np.sort(nearest[:points]))
 

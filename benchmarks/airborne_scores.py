@@ -2,8 +2,8 @@
 
 `cfsa_seg.airborne.scoring` states the rules. No part of any file is left out. The model is given
 coordinates, and returns where the file has them; PDAL's SMRF is given the same. Files are thinned
-point by point, at random. `--quick` scores one square of each file, around its rarest class, so its
-figures compare models with each other and not with the targets.
+point by point, at random. `--quick` scores one square of each file, around a rare class, and
+only generated terrain, so its figures compare models with each other and not with the targets.
 """
 
 import argparse
@@ -108,13 +108,19 @@ class Benchmark:
             for results in (self.dense, self.sparse)
         )
         yield ['**All** (target: half of SMRF)', *cells(dense.sum(0)), *cells(sparse.sum(0))]
+        # One huge roof can decide the pooled figure, so each file is also given an equal say.
+        yield [
+            'Mean of the files',
+            *chain(*(cells((c / c[:, 3:]).sum(0)) for c in (dense, sparse))),
+        ]
         for name, as_is, thinned in zip(self.dense, dense, sparse):
             yield [f'`{name}`', *cells(as_is), *cells(thinned)]
 
     def terrain(self) -> Iterator[list[str]]:
         yield ['Scene', 'Right (target: 97%, and 95% of noise)']
         generated = ((name, make()) for name, make in TRIALS.items())
-        for name, trial in chain(generated, named_trials(self.args.data)):
+        named = () if self.args.quick else named_trials(self.args.data)
+        for name, trial in chain(generated, named):
             codes, _ = self.predict(trial.cloud)
             cells = [
                 f'{label} {right:.1%}' + (' **missed**' if right < target else '')

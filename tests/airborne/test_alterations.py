@@ -58,6 +58,15 @@ def test_decks_have_air_under_them_and_meet_their_roads():
         assert cKDTree(ground).query(deck)[0].min() < 1.5
 
 
+def test_a_closed_canopy_hides_only_the_ground_under_it():
+    patch = field(0)
+    patch.append(patch.xyz[patch.xyz[:, 0] < 100] + (0, 0, 20), lb.VEGETATION)
+    open_ground = np.sum(patch.xyz[:, 0] > 105)
+    faults.close_canopy(patch)
+    x = patch.xyz[patch.has(lb.GROUND), 0]
+    assert np.sum(x > 105) == open_ground and 0 < np.sum(x < 95) < 0.45 * open_ground
+
+
 def test_a_roof_stays_level_on_a_slope():
     patch = field(0)
     roof = (np.abs(patch.xyz[:, :2] - 100) < 5).all(axis=1)

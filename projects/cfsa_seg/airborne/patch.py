@@ -160,7 +160,7 @@ class Patch:
         wanted[rows] = self.xyz[rows, 2] > self.sample(self.ground, self.xyz[rows])
         self.keep(wanted)
 
-    def resurface(self, rows: np.ndarray, z: ArrayLike, label: ArrayLike) -> None:
+    def resurface(self, rows: np.ndarray, z: np.ndarray | float, label: int) -> None:
         """Move the ends of the pulses at `rows` onto a hard surface. Their other returns go."""
         ends = self.returns[rows, 0] >= self.returns[rows, 1]
         self.xyz[rows, 2] = z + self.rng.normal(0, self.rng.uniform(0.005, 0.04), len(rows))

@@ -32,7 +32,7 @@ STEPS: tuple[dict[Alteration, float], ...] = (
 )
 FAULTS: tuple[dict[Alteration, float], ...] = (
     {faults.misalign_strips: 0.14, faults.add_ranging_error: 0.08},
-    {faults.add_holes: 0.07},
+    {faults.add_holes: 0.07, faults.close_canopy: 0.15},
     {faults.add_low_noise: 0.3},
     {faults.add_high_noise: 0.25},
 )

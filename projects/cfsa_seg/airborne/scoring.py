@@ -11,8 +11,8 @@ A point is *known* if its code means one class. Otherwise its code only rules so
   the file's surface, as a share of all points. Ground called on the file's water is no error here,
   as a ground filter knows no water.
 - In a file whose water is coded as ground, predicted water counts as ground.
-- False wire or tower is a share of the points whose code rules both out. That leaves out what stands
-  on the ground in files that code only their ground, since some have real lines.
+- False wire or tower is a share of the points whose code rules both out. That leaves out what
+  stands on the ground in files that code only their ground, since some have real lines.
 - Confident labels are judged on known points, and on other points only where they are ruled out.
 """
 

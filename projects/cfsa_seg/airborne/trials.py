@@ -123,7 +123,7 @@ def river_and_bridge() -> Trial:
     site = _site((120, 90), 4, lambda x, y: np.clip((np.abs(x) - 30) / 2, -6, 0))
     level = -5.0
     site.terrain.heights = np.maximum(site.terrain.heights, level)
-    site.add_faces(place(box(29, 5, -1, 0.05), (60, 45, 0), 0), lb.CODES[lb.BRIDGE])
+    site.add_faces(place(box(30, 5, -1, 0.05), (60, 45, 0), 0), lb.CODES[lb.BRIDGE])
     cloud = _fly(site)
     wet = (cloud.labels == lb.GROUND) & (site.terrain.elevation(cloud.xyz) < level + 1e-6)
     assert cloud.labels is not None
@@ -151,7 +151,9 @@ TRIALS: dict[str, Callable[[], Trial]] = {
 
 def _site(size: tuple[float, float], density: float, relief: Relief | None = None) -> Site:
     rng, extent, cell = np.random.default_rng(0), np.array(size, float), 0.5
-    x, y = np.meshgrid(*(np.arange(0, side + cell, cell) - side / 2 for side in size), indexing='ij')
+    x, y = np.meshgrid(
+        *(np.arange(0, side + cell, cell) - side / 2 for side in size), indexing='ij'
+    )
     heights = 0.15 * smooth_noise(rng, extent, x.shape, 25)
     heights += 0.02 * smooth_noise(rng, extent, x.shape, 2)
     if relief:
