@@ -62,13 +62,15 @@ def load(data: Path, source: Source, work: Path) -> Sample:
 
 
 def named_trials(data: Path) -> Iterator[tuple[str, Trial]]:
-    """Files on which earlier models failed."""
+    """Files on which earlier models failed. `cases` is not published, so it may be absent."""
     for name, judged in {
         'cases/field_low_noise.laz': (lb.LOW_NOISE, lb.GROUND),
         'cases/field_cliff.laz': (lb.GROUND,),
         'cases/flat_roof_100m.laz': (lb.BUILDING, lb.GROUND),
         'formats/sample_c.las': (lb.BUILDING,),
     }.items():
+        if name.startswith('cases') and not (data / 'cases').exists():
+            continue
         cloud = read(data / name)
         cloud.labels = lb.classes_of(cloud.labels)
         yield name, Trial(cloud, judged)
