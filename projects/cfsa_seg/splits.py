@@ -18,8 +18,13 @@ class Split(NamedTuple):
     left_out: list[Path]
 
 
-def leave_out(training: Sequence[Path], validation: Sequence[Path], options: ReadOptions) -> Split:
-    """Set aside the training files that are validation files, or links to or copies of them."""
+def leave_out(
+    training: Sequence[Path], validation: Sequence[Path], options: ReadOptions, advice: str
+) -> Split:
+    """Set aside the training files that are validation files, or links to or copies of them.
+
+    If that leaves none, the error ends with `advice`.
+    """
     if not validation:
         return Split(list(training), [])
     held_out = {_first_points(path, options, fingerprint([path])) for path in validation}
@@ -29,7 +34,7 @@ def leave_out(training: Sequence[Path], validation: Sequence[Path], options: Rea
         (split.left_out if is_held_out else split.kept).append(path)
     if not split.kept:
         raise InputError(
-            f'{training[0]}: is a validation cloud too, and no other is left to train on'
+            f'{training[0]}: is a validation cloud too, and no other is left to train on; {advice}'
         )
     return split
 

@@ -100,6 +100,7 @@ def test_demo(tmp_path, capsys):
     assert run('demo', '-o', tmp_path, '--seconds=1') == 0
     assert 'mIoU' in capsys.readouterr().out
     assert sorted(path.name for path in tmp_path.iterdir()) == [
+        '.cfsa-seg',
         'corridor.png',
         'model.safetensors',
         'room.png',

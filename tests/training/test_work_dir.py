@@ -72,3 +72,10 @@ def test_scores_and_pictures_replace_only_their_own_and_show_what_is_left_out():
     scores = json.loads(Path('work/scores.json').read_text())
     assert [row['points'] for row in scores['classes']] == [0, 100, 0, 0]
     assert scores['left_out'] == {'-1': 100, '9': 100}
+
+
+def test_a_config_trains_on_its_validation_set_only_if_it_says_so():
+    same = ["train_dataloader.dataset.paths=['val']"]
+    with pytest.raises(InputError, match=r'is a validation cloud too.*held_out=\[\]'):
+        train(options=same)
+    assert train(options=[*same, 'train_dataloader.dataset.held_out=[]']) == 0

@@ -57,7 +57,9 @@ def _clouds(
 ) -> list[Path]:
     found = list_clouds(Path(root, path) for path in paths).clouds
     unwanted = list_clouds(Path(root, path) for path in held_out).clouds
-    return leave_out(found, unwanted, options).kept
+    return leave_out(
+        found, unwanted, options, 'to allow it, set held_out=[] in the training set'
+    ).kept
 
 
 class StreamedDataset(BaseDataset):

@@ -38,7 +38,7 @@ def examine(choices: Choices, val: Sequence[Path] = (), progress: bool = False) 
     start = load_model(choices.init)[0] if choices.init else None
     wanted_fields = _wanted_fields(choices, start)
     listing, validation = list_clouds(choices.inputs), list_clouds(val).clouds
-    split = leave_out(listing.clouds, validation, choices.reading)
+    split = leave_out(listing.clouds, validation, choices.reading, 'choose other files for --val')
 
     either_codes = {code for rule in choices.either for code in rule.codes}
     zero_is_class = choices.classes.zero_is_class or 0 in either_codes
