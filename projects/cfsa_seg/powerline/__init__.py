@@ -1,0 +1,1 @@
+"""Towers, wires and clearances, from classified points."""
