@@ -1,0 +1,21 @@
+"""Web pages, each one file that needs no network."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from .. import __version__
+
+
+def write_html(path: Path, template: str, **values: Any) -> None:
+    """Fill in one of the files in `templates`. Whatever text `values` hold stays text."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template(template).stream(version=__version__, **values)
+    page.dump(str(path), encoding='utf-8', errors='replace')  # A file's name may be any bytes.
