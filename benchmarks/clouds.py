@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cfsa_seg.io import open_cloud
-from cfsa_seg.scenes import Points, in_chunks, subsample
+from cfsa_seg.fields import FieldSet
+from cfsa_seg.io import Cloud, open_cloud
+from cfsa_seg.scenes import Subsampled, in_chunks
 from cfsa_seg.synthetic import room
 
 VEHICLE_SCAN = 'semantickitti/sequences/08/velodyne/000000.bin'
@@ -21,7 +22,7 @@ def whole(data: Path, kind: str) -> np.ndarray:
 
 def crop(xyz: np.ndarray, grid: float, size: int = 40960) -> np.ndarray:
     """(size, 6) with random colours, shuffled: the peer samples by taking the first rows."""
-    scene = subsample(in_chunks(Points(xyz, xyz[:, :0])), grid, []).scene
+    scene = Subsampled(in_chunks(Cloud(xyz, {}, None)), grid, FieldSet()).scene
     island = np.argmax([scene.counts[part].sum() for part in scene.islands])
     random = np.random.default_rng(0)
     points = random.permutation(scene.crop(island, np.zeros((2, 3)), size).values)

@@ -14,8 +14,9 @@ import clouds
 import laspy
 import numpy as np
 
+from cfsa_seg.fields import FieldSet
 from cfsa_seg.io import Cloud, open_cloud, write_las
-from cfsa_seg.scenes import points_of, subsample
+from cfsa_seg.scenes import Subsampled
 from cfsa_seg.submissions import FORMATS
 from cfsa_seg.synthetic import write_raw_s3dis
 
@@ -119,7 +120,7 @@ def _file_jobs(data: Path, folder: Path, count: int) -> Iterator[tuple[str, floa
         )
     yield (
         'subsample a .las',
-        _seconds(subsample, points_of(open_cloud(folder / 'a.las'), []), 0.25, []),
+        _seconds(Subsampled, open_cloud(folder / 'a.las').chunks(fields=()), 0.25, FieldSet()),
     )
     yield '`cfsa-seg info`', timed(*CLI, 'info', laz)[0]
     yield '`cfsa-seg score`', timed(*CLI, 'score', laz, laz)[0]

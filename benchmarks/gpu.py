@@ -9,10 +9,10 @@ from contextlib import nullcontext
 
 import torch
 from harness import network_case
+from networks import papers_network
 from torch import Tensor
 
 from cfsa_seg import ops
-from cfsa_seg.nn import Network
 from cfsa_seg.nn.pyramid import build_pyramid
 from cfsa_seg.ops.dispatch import uses_triton
 
@@ -35,13 +35,15 @@ def crops(batch: int, count: int) -> Tensor:
 
 def prepare(name: str, work: str, points: Tensor) -> Callable[[], object]:
     if name == BASELINE:
-        network = Network(CLASSES, {'pooling': {'type': 'AttentivePooling'}})
+        network = papers_network(CLASSES, 3, pooling='AttentivePooling')
     else:
-        network = Network(CLASSES, neck={})
+        network = papers_network(CLASSES, 3, hff=True)
     network.to(points.device)
     if work == 'search alone':
         xyz, encoder = points[..., :3].contiguous(), network.backbone
-        return lambda: build_pyramid(xyz, encoder.ratios, encoder.num_neighbours, 0, True)
+        return lambda: build_pyramid(
+            xyz, encoder.ratios, encoder.num_neighbours, encoder.sampling, True
+        )
     labels = torch.randint(CLASSES, points.shape[:2], device=points.device).flatten()
     return network_case(network, lambda: network(points).mT.flatten(0, 1), labels, work)
 

@@ -7,18 +7,15 @@ from pathlib import Path
 import numpy as np
 import torch
 from harness import network_case, serve
+from networks import papers_network
 from torch.utils.flop_counter import FlopCounterMode
 
 import cfsa_seg
 from cfsa_seg import ops
-from cfsa_seg.inference.model_file import ModelSpec, save_model
-from cfsa_seg.nn import Network
+from cfsa_seg.model import ModelSpec, save_model
 from cfsa_seg.process import keep_freed_memory
 
-VARIANTS = {
-    'cfsa': ({}, {}),
-    'fee_fsp': ({'encoding': {'type': 'SAFEE'}, 'pooling': {'type': 'SAFSP'}}, None),
-}
+VARIANTS = {'cfsa': {'hff': True}, 'fee_fsp': {'encoding': 'SAFEE', 'pooling': 'SAFSP'}}
 
 
 def allocate_as_a_runner() -> Callable:
@@ -32,7 +29,7 @@ def search(path: str) -> Callable:
 
 def crop(path: str, work: str, variant: str) -> Callable:
     points = torch.from_numpy(np.load(path))[None]
-    model, labels = Network(13, *VARIANTS[variant]), torch.randint(13, points.shape[1:2])
+    model, labels = papers_network(13, 3, **VARIANTS[variant]), torch.randint(13, points.shape[1:2])
     return network_case(model, lambda: model(points)[0].T, labels, work)
 
 
@@ -56,10 +53,13 @@ def matrix_product(size: int) -> Callable:
 
 def scan(path: str, grid: float, crop_points: int) -> Callable:
     folder = tempfile.TemporaryDirectory()
-    spec = ModelSpec({'in_channels': 3}, {}, [], grid, crop_points, [*range(13)], [''] * 13)
+    parts = {'type': 'CFSABackbone'}, {'type': 'HFF'}, {'type': 'CFSAHead'}
+    spec = ModelSpec(*parts, [*range(13)], [''] * 13, grid=grid, crop_points=crop_points, fields=[])
     save_model(Path(folder.name, 'model'), spec, spec.build().state_dict())
     model, sizes = cfsa_seg.load(Path(folder.name, 'model'), 'cpu'), []
-    model.network.register_forward_pre_hook(lambda _, inputs: sizes.append(inputs[0].shape[1]))
+    model.network.backbone.register_forward_pre_hook(
+        lambda _, inputs: sizes.append(inputs[0].shape[1])
+    )
 
     def label() -> dict:
         sizes.clear()

@@ -5,15 +5,14 @@ _base_ = [
     '_base_/schedules/one_cycle.py',
     '_base_/runtime.py',
 ]
-scene = dict(grid=0.3, crop_points=16384, fields=[])
-model = dict(backbone=dict(in_channels=3), decode_head=dict(num_classes=4), test_cfg=scene)
+model = dict(decode_head=dict(num_classes=4), test_cfg=dict(grid=0.3, crop_points=16384, fields=[]))
 
 dataset = dict(
     type='CloudFolderDataset',
     data_root='data/powerline',
     metainfo=dict(classes=['other', 'ground', 'wire', 'tower'], codes=[1, 2, 14, 15]),
 )
-crop = dict(type='SampleCrop', keep_rare=True, jitter=0.7, thinning=2.0, **scene)
+crop = dict(type='SampleCrop', keep_rare=True, jitter=0.7, thinning=2.0)
 train_dataloader = dict(
     batch_size=3,
     sampler=dict(num_samples=500 * 3),

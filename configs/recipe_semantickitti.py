@@ -6,9 +6,9 @@ _base_ = [
     '_base_/runtime.py',
 ]
 scene = dict(grid=0.1, crop_points=16384, fields=['intensity'])
-model = dict(backbone=dict(in_channels=4), decode_head=dict(num_classes=19), test_cfg=scene)
+model = dict(decode_head=dict(num_classes=19), test_cfg=scene)
 
-crop = dict(type='SampleCrop', load=_base_.load, keep_rare=True, thinning=2.0, **scene)
+crop = dict(type='SampleCrop', load=_base_.load, keep_rare=True, thinning=2.0)
 train_dataloader = dict(
     dataset=dict(pipeline=[crop, *_base_.turn_and_scale, dict(type='DropFields'), _base_.pack_crop])
 )

@@ -1,5 +1,6 @@
 """The standard class codes of LAS files."""
 
+NEVER_CLASSIFIED = 0
 OTHER = 1
 GROUND = 2
 LOW_VEGETATION = 3
@@ -9,9 +10,10 @@ BUILDING = 6
 NOISE = 7
 WIRE = 14
 TOWER = 15
+HIGH_NOISE = 18
 
 NAMES = {
-    0: 'never classified',
+    NEVER_CLASSIFIED: 'never classified',
     OTHER: 'other',
     GROUND: 'ground',
     LOW_VEGETATION: 'low vegetation',
@@ -27,7 +29,7 @@ NAMES = {
     TOWER: 'tower',
     16: 'insulator',
     17: 'bridge',
-    18: 'high noise',
+    HIGH_NOISE: 'high noise',
 }
 
 

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import laspy
 import numpy as np
@@ -85,18 +86,19 @@ def test_a_rerun_does_only_what_is_stale(predict, tiles, capsys, model_path):
         assert predict('tiles', '-o', 'tiles/out', *arguments) == 0
         return capsys.readouterr().out.count('already done')
 
-    assert (skipped(), skipped()) == (0, 8)
+    write_las(Path('tiles/far.las'), Cloud(CLOUD.xyz[:500] + [5000, 0, 0], {}, None))
+    assert (skipped(), skipped()) == (0, 9)
     os.remove('tiles/out/3.las')
-    assert skipped() == 7
+    assert skipped() == 8
     os.utime('tiles/0.las')
     os.chmod('tiles/out/1.las', 0o444)
-    assert skipped() == 8
+    assert skipped() == 9
     os.chmod('tiles/out/1.las', 0o644)
     edited = laspy.read('tiles/0.las')
     edited.Z[0] += 1
     edited.write('tiles/0.las')
-    assert 0 < skipped() < 7  # Its neighbours took context from it.
-    assert skipped('--model', shutil.copy(model_path, 'copy.safetensors')) == 8
+    assert skipped() == 1  # All but the far one see its terrain.
+    assert skipped('--model', shutil.copy(model_path, 'copy.safetensors')) == 9
     assert skipped('--model', cfsa_seg.AIRBORNE_MODEL) == 0
 
 

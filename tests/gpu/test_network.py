@@ -17,6 +17,7 @@ from cfsa_seg.ops.bucket_search import bucket_search
 PARTS = {
     'cfsa': {},
     'fee_fsp': {'encoding': {'type': 'SAFEE'}, 'pooling': {'type': 'SAFSP'}},
+    'recipe': {'sampling': {'type': 'GridSampling'}, 'block': {'type': 'EdgeMaxBlock'}},
     'randla': {'pooling': {'type': 'AttentivePooling'}},
 }
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
@@ -25,8 +26,12 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GP
 def make_network(parts, training, **backbone):
     """A network without chance: it samples as in evaluation, and drops nothing out."""
     backbone = {'widths': (16, 32, 64), 'ratios': (4, 4, 2), **PARTS[parts], **backbone}
-    network = Network(5, backbone, {} if parts == 'cfsa' else None).train(training)
-    network.backbone.training, network.decoder.dropout = False, 0
+    neck = {'type': 'HFF'} if parts == 'cfsa' else None
+    head = {'type': 'CFSAHead', 'dropout': 0}
+    network = Network(
+        {'type': 'CFSABackbone', **backbone}, neck, head, num_fields=3, num_classes=5
+    ).train(training)
+    network.backbone.training = False
     return network
 
 

@@ -5,6 +5,7 @@ import torch
 from torch.testing import assert_close
 
 from cfsa_seg import ops
+from cfsa_seg.nn import RandomSampling
 from cfsa_seg.nn.pyramid import build_pyramid
 from cfsa_seg.ops.bucket_search import bucket_search
 
@@ -86,7 +87,7 @@ def test_distant_buckets_are_not_opened(scale, device, monkeypatch):
 
 def test_parents_are_the_nearest_kept_points(launches, device):
     xyz = torch.rand(2, 30, 3, device=device)
-    pyramid = build_pyramid(xyz, [4], 2, 1.0, repeatable=False)
+    pyramid = build_pyramid(xyz, [4], 2, RandomSampling(1.0), repeatable=False)
     nearest = (xyz[:, :, None] - pyramid.xyz[1][:, None]).norm(dim=-1).argmin(2)
     nearest[1] += 7
     assert_close(pyramid.parents[0], nearest.view(-1, 1))

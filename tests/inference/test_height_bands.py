@@ -9,9 +9,12 @@ from cfsa_seg.synthetic import corridor
 def test_bands_follow_a_slope():
     x = torch.arange(200) / 10
     heights = torch.tensor([0.0, 0.3, 1.0, 9.0]).repeat_interleave(200)
-    crop = torch.stack([x.repeat(4), 0 * heights, 0.7 * x.repeat(4) + heights], 1)[None]
-    logits = torch.stack([heights > 0, heights == 0]).float()[None]
-    labels = HeightBands(lambda _: logits, [5, 2], [0.5, 1.5])(crop)[0].argmax(0)
+    xyz = torch.stack([x.repeat(4), 0 * heights, 0.7 * x.repeat(4) + heights], 1)
+    shares, bands = (
+        torch.stack([heights > 0, heights == 0]).float(),
+        HeightBands([5, 2], [0.5, 1.5]),
+    )
+    labels = bands.split(shares, bands.heights(xyz, shares)).argmax(0)
     assert torch.tensor([5, 2, 3, 4])[labels].view(4, 200).unique(dim=1).tolist() == [
         [2],
         [3],

@@ -1,4 +1,6 @@
-"""Crops and votes, with a network whose right answer is known."""
+"""Crops and votes, with networks whose right answer is known."""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,8 +8,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cfsa_seg.fields import FieldSet
+from cfsa_seg.inference.height_bands import HeightBands
 from cfsa_seg.inference.labeller import Labeller
-from cfsa_seg.scenes import Points, in_chunks
+from cfsa_seg.inference.readouts import VoxelReadout, readout_of
+from cfsa_seg.io import Cloud
+from cfsa_seg.nn import PointHead
 
 
 @given(
@@ -20,8 +26,9 @@ def test_every_point_gets_its_own_label(seed, n, size, votes):
     random = np.random.default_rng(seed)
     xyz = random.random((min(n, 300) if size[0] > 1000 else n, 3)) * size + [627285, 4841948, 0]
     truth = (xyz // 0.125).sum(1).astype(int) % 3
-    labeller = Labeller(lambda crop: 9 * crop[..., 3:].mT, 3, 0.125, 1000, ['a', 'b', 'c'], votes)
-    results = labeller.labels(in_chunks(Points(xyz, np.eye(3)[truth])), 'cloud')[:]
+    readout = VoxelReadout(lambda crop: 9 * crop[..., 3:].mT, 3)
+    labeller = Labeller(readout, 0.125, 1000, FieldSet(['a', 'b', 'c']), votes)
+    results = labeller.label([Cloud(xyz, dict(zip('abc', np.eye(3)[truth].T)), None)])[:]
     assert (results['label'] == truth).all() and (results['confidence'] > 0.99).all()
 
 
@@ -33,6 +40,42 @@ def test_crops_keep_their_size_and_overlap_a_little():
         return torch.zeros(1, 2, crop.shape[1])
 
     xyz = np.random.default_rng(0).random((200_000, 3)) * [300, 100, 1]
-    Labeller(network, 2, 0.1, 8000, []).labels(in_chunks(Points(xyz, xyz[:, :0])), 'cloud')
+    Labeller(VoxelReadout(network, 2), 0.1, 8000, FieldSet()).label([Cloud(xyz, {}, None)])
     assert set(sizes) == {8000}
     assert sum(sizes) / len(xyz) == pytest.approx(1.35, abs=0.1)
+
+
+def head_that_reads_its_field():
+    """Class 1 where a point's own field is over 0.5, and class 0 elsewhere."""
+    head = PointHead(2, num_fields=1, hidden=1, in_channels=(8, 8))
+    head.embed = lambda crop: (crop[..., 3:] - 0.5) * torch.tensor([0, 0, 1])
+    head.detail.weight.data = torch.tensor([[0.0, 0, 0, 1]])
+    head.out.weight.data = torch.tensor([[0.0], [99]])
+    return SimpleNamespace(decode_head=head, extract_feat=lambda crop: crop)
+
+
+def test_points_of_one_voxel_get_their_own_classes_and_bands():
+    plan = np.random.default_rng(0).random((20_000, 2)) * 20
+    heights = np.resize([0, 0, 0, 0, 0, 0.2, 0.8, 1.2, 1.8, 9], len(plan))
+    xyz = np.c_[plan, 0.1 + heights]
+    readout = readout_of(head_that_reads_its_field(), HeightBands([2, 5], [0.5, 1.5]))
+    labeller = Labeller(readout, 0.5, 2000, FieldSet(['green_leaf']))
+    results = labeller.label([Cloud(xyz, {'green_leaf': heights > 0}, None)], probabilities=True)[:]
+    expected = np.array([2, 3, 4, 5])[np.digitize(heights, [0.01, 0.5, 1.5])]
+    assert (np.array([2, 5, 3, 4])[results['label']] == expected).all()
+    np.testing.assert_allclose(results['probabilities'].sum(1), 1, rtol=1e-5)
+
+
+def test_strays_are_noise_without_the_network():
+    sizes = []
+
+    def network(crop):
+        sizes.append(crop.shape[1])
+        return torch.tensor([9.0, 0, 0])[None, :, None].expand(1, 3, crop.shape[1])
+
+    ground = np.random.default_rng(0).random((3000, 3)) * [30, 30, 0]
+    xyz = np.vstack([[[9, 9, -400], [9, 9, 400], [5000, 0, 0]], ground])
+    fields = FieldSet(derived=['height_528'])
+    labeller = Labeller(VoxelReadout(network, 3), 0.5, 9000, fields, noise_classes=(1, 2))
+    assert labeller.label([Cloud(xyz, {}, None)])[:]['label'].tolist() == [1, 2, 2] + [0] * 3000
+    assert len(sizes) == 1

@@ -11,9 +11,10 @@ import safetensors.torch
 
 import cfsa_seg
 from cfsa_seg import InputError
+from cfsa_seg.cli import main
 from cfsa_seg.inference.census import Summary
-from cfsa_seg.inference.model_file import ModelSpec, save_model
 from cfsa_seg.io import Cloud, write_las
+from cfsa_seg.model import ModelSpec, save_model
 from cfsa_seg.synthetic import corridor
 
 RELEASED = Path(__file__).parents[1] / 'released'
@@ -97,7 +98,7 @@ def test_chunks_change_nothing(model, xyz, tmp_path, monkeypatch):
     old = np.random.default_rng(0).choice([0, 1, 7, 9], len(xyz))
     write_las(source := tmp_path / 'in.laz', Cloud(xyz, {}, old))
     whole, confidence = model.predict(source, confidence=True)
-    for module in ('inference.model', 'scenes.points', 'scenes.tiles'):
+    for module in ('fields.field_set', 'scenes.subsample', 'scenes.cubes'):
         monkeypatch.setattr(f'cfsa_seg.{module}.CHUNK', 7001)
     assert len(xyz) > 5 * 7001
     kept = np.isin(old, [0, 7])
@@ -127,6 +128,18 @@ def test_withheld_points_are_no_part_of_anything(tmp_path):
     assert (labels == model.predict(tmp_path / 'with.las')).all()
 
 
+def test_each_class_s_probability(model, xyz, tmp_path):
+    write_las(source := tmp_path / 'in.laz', Cloud(xyz, {}, None))
+    codes, confidence, shares = model.predict(source, confidence=True, probabilities=True)
+    assert (np.array(model.codes)[shares.argmax(1)] == codes).all()
+    np.testing.assert_allclose(shares.max(1), confidence, atol=1e-6)
+    np.testing.assert_allclose(shares.sum(1), 1, atol=1e-5)
+    assert main(['predict', str(source), '-o', str(tmp_path / 'out.laz'), '--probabilities']) == 0
+    written = laspy.read(tmp_path / 'out.laz')
+    for code, column in zip(model.codes, shares.T):
+        np.testing.assert_allclose(written[f'probability_{code}'], column, atol=1e-5)
+
+
 def test_someone_s_file_needs_overwrite(model, xyz, tmp_path):
     write_las(source := tmp_path / 'in.las', Cloud(xyz[:50], {}, None))
     (output := tmp_path / 'out.las').write_text('theirs')
@@ -139,15 +152,8 @@ def test_someone_s_file_needs_overwrite(model, xyz, tmp_path):
 
 
 def test_fields_on_any_scale_and_missing_ones(xyz, tmp_path):
-    spec = ModelSpec(
-        {'in_channels': 4, 'widths': [8], 'ratios': [4]},
-        None,
-        ['intensity'],
-        0.5,
-        9000,
-        [1, 2],
-        ['a', 'b'],
-    )
+    backbone, head = {'type': 'CFSABackbone', 'widths': [8], 'ratios': [4]}, {'type': 'CFSAHead'}
+    spec = ModelSpec(backbone, None, head, [1, 2], ['a', 'b'], 0.5, 9000, ['intensity'])
     save_model(tmp_path / 'm.safetensors', spec, spec.build().state_dict())
     model, values = (
         cfsa_seg.load(tmp_path / 'm.safetensors'),
@@ -166,9 +172,11 @@ def test_fields_on_any_scale_and_missing_ones(xyz, tmp_path):
 @pytest.mark.parametrize(
     ('change', 'cause'),
     [
-        ({'format': 2}, 'newer'),
+        ({'format': 3}, 'newer'),
         ({'codes': [1], 'names': ['a']}, 'do not agree'),
-        ({'backbone': {'in_channels': 3, 'pooling': {'type': 'os.system'}}}, 'do not agree'),
+        ({'backbone': {'type': 'os.system'}}, 'no part is registered'),
+        ({'head': {'type': 'PointNet2Head'}}, 'no part is registered'),
+        ({'derived': ['slope']}, 'none of the derived fields'),
         ({'grid': 0}, 'out of range'),
         ({'grid': float('inf')}, 'grid is out of range'),
         ({'grid': '1'}, 'grid is out of range'),

@@ -14,7 +14,9 @@ from cfsa_seg.plugin import scripts
 
 CONFIGS = Path(__file__).parents[2] / 'configs'
 SHIPPED = sorted(
-    str(p.relative_to(CONFIGS)) for p in CONFIGS.rglob('*.py') if '_base_' not in p.parts
+    str(path.relative_to(CONFIGS))
+    for path in CONFIGS.rglob('*.py')
+    if '_base_' not in path.parts and path.stem != 'airborne'  # See airborne/test_build.py.
 )
 pytestmark = pytest.mark.usefixtures('in_project')
 

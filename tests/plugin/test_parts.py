@@ -6,14 +6,16 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from cfsa_seg.fields import FieldSet
 from cfsa_seg.io import Cloud, write_las
+from cfsa_seg.nn import CFSABackbone
 from cfsa_seg.plugin import cpu_ops
+from cfsa_seg.plugin.crops import SampleCrop
 from cfsa_seg.plugin.datasets import CloudFolderDataset
 from cfsa_seg.plugin.losses import WeightedCrossEntropy
 from cfsa_seg.plugin.metric import SceneMetric
-from cfsa_seg.plugin.models import CFSABackbone, CFSAHead
+from cfsa_seg.plugin.models import MODELS
 from cfsa_seg.plugin.sampler import CropSampler
-from cfsa_seg.plugin.transforms import SampleCrop
 
 
 def test_the_loss_is_the_papers_with_an_absent_class():
@@ -40,7 +42,7 @@ def test_a_crop_with_hardly_any_labels(labelled):
         {'type': 'LovaszLoss', 'reduction': 'none'},
         {'type': 'mmdet.CrossEntropyLoss'},
     ]
-    head = CFSAHead(3, losses, in_channels=(16, 16))
+    head = MODELS.get('CFSAHead')(losses, num_classes=3, in_channels=(16, 16))
     sample = Det3DDataSample(
         gt_pts_seg=PointData(pts_semantic_mask=torch.where(torch.arange(50) < labelled, 1, 3))
     )
@@ -85,7 +87,7 @@ def test_code_0_of_las_is_a_class_if_the_config_lists_it(tmp_path):
     for arguments, labels in [({}, [2, 0, 1]), ({'merged': [(0, 1)]}, [1, 0, 1])]:
         source = folder(tmp_path, **arguments).get_data_info(0)['source']
         assert next(source.labels()).tolist() == labels
-        assert next(source.chunks(with_labels=True)).labels.tolist() == labels
+        assert next(source.chunks(FieldSet(), with_labels=True)).labels.tolist() == labels
 
 
 @pytest.mark.parametrize('augmented', [False, True])

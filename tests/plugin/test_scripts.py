@@ -14,7 +14,7 @@ import torch
 
 import cfsa_seg
 from cfsa_seg import InputError
-from cfsa_seg.inference.checkpoint import export
+from cfsa_seg.model import export
 from cfsa_seg.plugin import scripts
 
 ROOT = Path(__file__).parents[2]

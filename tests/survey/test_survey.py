@@ -13,10 +13,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cfsa_seg import AIRBORNE_MODEL
 from cfsa_seg.cli import main
+from cfsa_seg.fields import FieldSet
+from cfsa_seg.inference.request import Request
 from cfsa_seg.io import Cloud, las, write_las
+from cfsa_seg.model import ModelSpec, save_model
 from cfsa_seg.ranks import Place
+from cfsa_seg.scenes import Subsampled
 from cfsa_seg.survey.job import Jobs, label_tile, surveyor_for
 from cfsa_seg.survey.neighbours import Footprint, Neighbours
 from cfsa_seg.survey.plan import Settings, make_plan
@@ -51,6 +54,13 @@ def jobs_of(model):
     surveyor = surveyor_for(settings, plan.folder, Path('scratch'))
     jobs = Jobs(settings, surveyor, [surveyor.measure(tile.source) for tile in plan.tiles])
     return [jobs.of(tile) for tile in plan.tiles]
+
+
+def untrained_model(*derived):
+    backbone, head = {'type': 'CFSABackbone', 'widths': [8], 'ratios': [4]}, {'type': 'CFSAHead'}
+    spec = ModelSpec(backbone, None, head, [1, 2], ['a', 'b'], 0.3, 9000, [], list(derived))
+    save_model(path := Path('untrained.safetensors'), spec, spec.build().state_dict())
+    return path
 
 
 def predict(*arguments):
@@ -97,7 +107,7 @@ def test_a_tile_is_decoded_twice(nine_tiles, monkeypatch, ranks):
         return sum(outcome.summary.points for outcome in outcomes)
 
     monkeypatch.setattr(las, 'read_points', counting)
-    settings = Settings(MODEL, keep=(2,))
+    settings = Settings(MODEL, request=Request(keep=(2,)))
     plan = make_plan([Path('in')], Path('out'), settings)
     for expected in (2, 0):  # A rerun decodes nothing.
         decoded.clear()
@@ -131,15 +141,26 @@ def test_overlapping_files_do_not_double_the_ground(degrees):
         xyz = np.c_[(square + corner) @ turn, np.full(len(square), 2.0 * height)]
         xyz = np.vstack([xyz, [9000, 9000, 0]]) if height == 1 else xyz
         write_las(Path(f'in/{height}.las'), Cloud(xyz + (600_000, 5_000_000, 0), {}, None))
-    context = np.concatenate(
-        [part.xyz for part in jobs_of(AIRBORNE_MODEL)[0].surroundings.points()]
-    )
+    surroundings = jobs_of(untrained_model())[0].vicinity.context().surroundings
+    context = np.concatenate([part.points.xyz for part in surroundings])
     nodes = ((context[:, :2] - (600_000, 5_000_000)) @ turn.T / 2).round().astype(int)
     assert len(np.unique(nodes, axis=0)) == len(nodes) and nodes.max(axis=1).min() > 130
     assert set(context[:, 2]) == {2, 4, 6}
     if degrees == 0:  # The whole margin of 28.8 m, with a rounded corner.
         assert 145**2 - 131**2 - 60 < len(nodes) <= 145**2 - 131**2
     assert max(rim.stat().st_size for rim in Path('scratch').glob('*.rim')) < 0.7 * 12 * len(square)
+
+
+def test_a_tile_sees_the_terrain_of_files_that_do_not_touch_it():
+    """A roof fills the first file. The nearest ground is 40 m off, past the strip of points."""
+    square = np.c_[np.indices((20, 20)).reshape(2, -1).T, np.zeros(400)]
+    for name, corner in {'a': (0, 0, 9), 'b': (60, 0, 0), 'c': (5000, 0, -50)}.items():
+        write_las(Path(f'in/{name}.las'), Cloud(square + corner, {}, None))
+    vicinity = jobs_of(untrained_model('height_528'))[0].vicinity
+    assert not vicinity.neighbours and [seen.source.stem for seen in vicinity.in_view] == ['b']
+    roof = [Cloud(square + (0, 0, 9), {}, None)]
+    cloud = Subsampled(roof, 0.3, FieldSet(derived=['height_528']), context=vicinity.context())
+    np.testing.assert_allclose(cloud.scene.voxels[:]['values'][:, 3], np.arcsinh(150) / 4, 1e-5)
 
 
 def rectangle(box):

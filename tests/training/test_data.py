@@ -12,6 +12,7 @@ import cfsa_seg
 from cfsa_seg import InputError
 from cfsa_seg.classes import ClassChoices
 from cfsa_seg.cli import main
+from cfsa_seg.fields import FieldSet
 from cfsa_seg.io import UNLABELLED
 from cfsa_seg.plugin.scripts import build_runner
 from cfsa_seg.training.choices import Choices
@@ -28,8 +29,8 @@ def labels_fed(*inputs, val=(), **classes):
     dataset, fed = build_runner(config).train_dataloader.dataset, {}
     for index in range(len(dataset)):
         source = dataset.get_data_info(index)['source']
-        [points] = source.chunks(with_labels=True)
-        labels = points.labels[np.isfinite(points.xyz).all(axis=1)]
+        [points] = source.chunks(FieldSet(), with_labels=True)
+        labels = points.labels[points.usable]
         fed[source.path.name] = np.bincount(labels).tolist()
     return data.classes.codes, fed
 
@@ -140,5 +141,7 @@ def test_any_field_of_the_files_can_be_an_input(write):
     assert examine(Choices([Path('a.las')])).fields == ['intensity']
     assert main(['train', 'a.las', '-o', 'run', '--steps=1', '--fields=NDVI']) == 0
     assert cfsa_seg.load('run/model.safetensors').spec.fields == ['ndvi']
+    scaling = cfsa_seg.load('run/model.safetensors').spec.scaling
+    assert scaling['ndvi'] == pytest.approx([0, 1.6], abs=1e-5)
     with pytest.raises(InputError, match=r'a\.las: has no moisture'):
         cfsa_seg.train('a.las', 'other', fields=['moisture'])

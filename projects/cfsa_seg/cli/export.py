@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..inference.checkpoint import export
+    from ..model import export
     from ..outputs import Guard
 
     with Guard([args.checkpoint], args.overwrite).writing(args.output) as draft:

@@ -39,6 +39,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--confidence', action='store_true', help='add a confidence field, from 0 to 1'
     )
     parser.add_argument(
+        '--probabilities', action='store_true', help='add a field probability_CODE for each class'
+    )
+    parser.add_argument(
+        '--import',
+        dest='imports',
+        action='append',
+        default=[],
+        metavar='MODULE',
+        help='a module that registers parts of the model; can be repeated',
+    )
+    parser.add_argument(
         '--votes', type=positive(int), default=1, help='passes to average (default: 1)'
     )
     parser.add_argument('--device', help='cpu, cuda, cuda:1 ... (default: a GPU if there is one)')
@@ -52,6 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ..inference.request import Request
     from ..ranks import Place, place
     from ..survey.plan import Settings, make_plan
     from ..survey.run import run_one_file, run_share
@@ -62,10 +74,14 @@ def run(args: argparse.Namespace) -> int:
     settings = Settings(
         model=args.model,
         options=read_options(args),
-        votes=args.votes,
-        keep=tuple(args.keep),
-        confidence=args.confidence,
-        assume_airborne=args.assume_airborne,
+        request=Request(
+            votes=args.votes,
+            keep=tuple(sorted(set(args.keep))),
+            confidence=args.confidence,
+            probabilities=args.probabilities,
+            assume_airborne=args.assume_airborne,
+        ),
+        imports=tuple(args.imports),
         device=args.device,
         overwrite=args.overwrite,
     )

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..errors import InputError
-from ..scenes import Points
+from ..errors import UnnamedFault
+from ..io import Cloud
 
 _SAMPLE = 10_000  # At least this many points are kept, and at most twice as many.
 _FEWEST_POINTS = 500
@@ -23,18 +23,18 @@ _PATCHES = 2000
 _FLATNESS = 0.12  # A flat patch is at most this thick, for its width.
 
 
-def checking_airborne(chunks: Iterable[Points], name: object) -> Iterator[Points]:
-    """Pass the chunks on, and raise InputError after the last if they are not airborne."""
+def checking_airborne(chunks: Iterable[Cloud]) -> Iterator[Cloud]:
+    """Pass the chunks on, and refuse them after the last if they are not airborne."""
     random = np.random.default_rng(0)  # A stride would pick the same few beams of a scanner.
     sample, share = np.empty((0, 3)), 1.0
     for chunk in chunks:
-        drawn = chunk.xyz[random.random(len(chunk.xyz)) < share]
-        sample = np.concatenate([sample, drawn[np.isfinite(drawn).all(axis=1)]])
+        is_drawn = chunk.usable & (random.random(len(chunk.xyz)) < share)
+        sample = np.concatenate([sample, chunk.xyz[is_drawn]])
         while len(sample) > 2 * _SAMPLE:
             sample, share = sample[random.random(len(sample)) < 0.5], share / 2
         yield chunk
     if cause := why_not_airborne(sample):
-        raise InputError(f'{name}: {cause}; or pass --assume-airborne to label it as it is')
+        raise UnnamedFault(f'{cause}; or pass --assume-airborne to label it as it is')
 
 
 def why_not_airborne(xyz: np.ndarray) -> str | None:

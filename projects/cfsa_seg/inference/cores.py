@@ -1,5 +1,6 @@
 """Boxes that divide a scene, each small enough to leave room for a margin in a crop."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,21 +8,21 @@ import numpy as np
 from ..scenes import Scene
 
 _CORE_SHARE = 0.75
+_MORE_PARTS = (1, 1.125, 1.25, 1.375)  # By vote, so that the votes' seams lie apart.
 
 
 def cores(
     scene: Scene, crop_points: int, vote: int, region: np.ndarray | None
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Islands and (2, 3) boxes that cover the scene within `region`. Votes cut differently."""
+    """Islands and (2, 3) boxes that cover the scene within `region`."""
     for island, part in enumerate(scene.islands):
         boxes, counts = scene.boxes[part], scene.counts[part].astype(float)
-        fits = counts.sum() <= crop_points
+        fits_one_crop = counts.sum() <= crop_points
         if region is not None:
             boxes, counts = _clipped(boxes, counts, region)
-        parts = (
-            1 if fits else np.ceil(counts.sum() / (_CORE_SHARE * crop_points) * (1 + vote % 4 / 8))
-        )
-        yield from ((island, box) for box in _divide(boxes, counts, int(parts)))
+        fewest = counts.sum() / (_CORE_SHARE * crop_points)
+        parts = 1 if fits_one_crop else math.ceil(fewest * _MORE_PARTS[vote % len(_MORE_PARTS)])
+        yield from ((island, box) for box in _divide(boxes, counts, parts))
 
 
 def _divide(boxes: np.ndarray, counts: np.ndarray, parts: int) -> Iterator[np.ndarray]:
@@ -32,6 +33,7 @@ def _divide(boxes: np.ndarray, counts: np.ndarray, parts: int) -> Iterator[np.nd
         yield bounds
         return
     centres, sizes = boxes.mean(1), boxes[:, 1] - boxes[:, 0]
+    # Points that fill a length lie a quarter of it from its middle, on average.
     spread = np.abs(centres - np.average(centres, 0, counts)) + sizes / 4
     axis = np.average(spread, 0, counts).argmax()
     # The count below a plane, taking each block as evenly filled, is linear between their faces.

@@ -1,33 +1,40 @@
 """Low, medium and high vegetation, from one learnt class and the height above the ground."""
 
+from collections.abc import Sequence
+
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from .. import asprs, ops
 
 CODES = [asprs.LOW_VEGETATION, asprs.MEDIUM_VEGETATION]
+_WITHOUT_GROUND = 100.0  # Metres: where a crop has no ground, all its vegetation is high.
 
 
-class HeightBands(nn.Module):
-    """Appends the classes `CODES` to a network's logits. Its high vegetation's score moves to them
-    where a point is below the first or second of `limits`, over the nearest ground in its crop."""
+class HeightBands:
+    """Adds the classes `CODES` after a model's own `codes`. `limits` are their tops in metres."""
 
-    def __init__(self, network: nn.Module, codes: list[int], limits: list[float]) -> None:
-        super().__init__()
-        self.network, self.limits = network, limits
+    def __init__(self, codes: Sequence[int], limits: Sequence[float]) -> None:
+        self.limits = limits
         self.ground, self.vegetation = codes.index(asprs.GROUND), codes.index(asprs.HIGH_VEGETATION)
 
-    def forward(self, crop: Tensor) -> Tensor:
-        logits, xyz = self.network(crop)[0].float(), crop[0, :, :3]
-        scores, is_ground = logits[self.vegetation], logits.argmax(0) == self.ground
-        heights = torch.full_like(scores, torch.inf)
-        if is_ground.any():
-            plan, above = xyz * xyz.new_tensor([1, 1, 0]), ~is_ground
-            nearest = ops.knn(plan[is_ground], plan[above], 3)[0]
-            heights[is_ground] = 0
-            heights[above] = xyz[above, 2] - xyz[is_ground, 2][nearest].median(1).values
-        band = torch.bucketize(heights, heights.new_tensor(self.limits), right=True)
-        low, medium, high = (scores.masked_fill(band != i, -torch.inf) for i in range(3))
-        return torch.stack(
-            [*logits[: self.vegetation], high, *logits[self.vegetation + 1 :], low, medium]
-        )[None]
+    def heights(self, xyz: Tensor, probabilities: Tensor) -> Tensor:
+        """(N,): each voxel's height over the median of the three nearest that are ground."""
+        is_ground = probabilities.max(0).indices == self.ground
+        if not is_ground.any():
+            return xyz.new_full((len(xyz),), _WITHOUT_GROUND)
+        plan, above = xyz * xyz.new_tensor([1, 1, 0]), ~is_ground
+        nearest = ops.knn(plan[is_ground], plan[above], 3)[0]
+        a, b, c = xyz[is_ground, 2][nearest].T
+        heights = xyz.new_zeros(len(xyz))
+        heights[above] = xyz[above, 2] - c.clamp(a.minimum(b), a.maximum(b))
+        return heights
+
+    def split(self, probabilities: Tensor, heights: Tensor) -> Tensor:
+        """(C, N) to (C + 2, N): vegetation's probability moves to the band of its height."""
+        is_low, is_high = heights < self.limits[0], heights >= self.limits[1]
+        vegetation = probabilities[self.vegetation]
+        lower_bands = torch.stack([vegetation * is_low, vegetation * ~(is_low | is_high)])
+        split = torch.cat([probabilities, lower_bands])
+        split[self.vegetation] *= is_high
+        return split

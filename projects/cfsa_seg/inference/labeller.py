@@ -1,119 +1,116 @@
 """Label every point of a cloud in overlapping crops."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 from tqdm import tqdm
 
-from ..errors import InputError
+from ..errors import UnnamedFault
+from ..fields import FieldSet
+from ..io import Cloud
 from ..ops.dispatch import autocasting
-from ..scenes import Crop, Points, Scene, Table, subsample
+from ..scenes import Context, Crop, Subsampled
+from ..scenes.subsample import RawPoints
+from ..table import Table
 from .cores import cores
+from .readouts import Convert, VoxelReadout
 from .workers import run_crops
 
-RESULT = np.dtype([('label', 'i2'), ('confidence', 'f4')])
+_DECISION = [('label', 'i2'), ('confidence', 'f4')]
+_LEAST_WEIGHT = 0.001  # Of a crop's farthest voxel.
 
 
 @dataclass
 class Labeller:
-    """A network and how to cut a cloud for it."""
+    """A network and how to cut a cloud for it.
 
-    network: Callable[[Tensor], Tensor]  # (1, N, 3 + F) to (1, C, N) logits, in evaluation mode
-    num_classes: int
+    Args:
+        noise_classes: The classes of strays below and above the terrain. Without them, the network
+            labels strays as it does other points.
+        progress: The title of a progress bar, if one is wanted.
+    """
+
+    readout: VoxelReadout
     grid: float
     crop_points: int
-    fields: Sequence[str]
+    fields: FieldSet
     votes: int = 1
+    noise_classes: tuple[int, int] | None = None
     device: torch.device | str = 'cpu'
     scratch: Path | None = None
-    progress: bool = False
+    progress: str | None = None
 
-    def labels(
-        self, chunks: Iterable[Points], name: object, region: np.ndarray | None = None
+    def label(
+        self, chunks: Iterable[Cloud], context: Context | None = None, probabilities: bool = False
     ) -> Table:
-        """A RESULT row for each point. The label is -1 where the coordinates are not finite.
+        """A row for each point: `label`, `confidence` and, if asked, `probabilities`.
 
-        Points outside a (2, 3) `region` only give context, and their rows mean nothing.
+        The row of a point that is not `usable` is all zeros, and its label means nothing.
         """
-        return self._run(chunks, name, region, _decide, np.array((-1, 0), RESULT))
+        extra = [('probabilities', 'f4', (self.readout.num_classes,))] if probabilities else []
+        dtype = np.dtype(_DECISION + extra)
 
-    def probabilities(self, chunks: Iterable[Points], name: object) -> np.ndarray:
-        """(N, C). A point whose coordinates are not finite has the same for every class."""
-        blank = np.full(self.num_classes, 1 / self.num_classes, np.float32)
-        return self._run(chunks, name, None, _normalise, blank)[:]
+        def decide(shares: np.ndarray) -> np.ndarray:
+            results = np.empty(len(shares), dtype)
+            results['label'] = shares.argmax(1)
+            results['confidence'] = shares[np.arange(len(shares)), results['label']].clip(max=1)
+            if probabilities:
+                results['probabilities'] = shares
+            return results
 
-    def _run(
-        self,
-        chunks: Iterable[Points],
-        name: object,
-        region: np.ndarray | None,
-        convert: Callable,
-        blank: np.ndarray,
-    ) -> Table:
-        cloud = subsample(chunks, self.grid, self.fields, name, scratch=self.scratch)
-        return cloud.spread(self._scores(cloud.scene, name, region), convert, blank)
+        cloud = Subsampled(chunks, self.grid, self.fields, context=context, scratch=self.scratch)
+        # A voxel lies within one cell of its points.
+        region = cloud.cubes.bounds + np.array([[-1], [1]]) * self.grid if context else None
+        sums = self._sum_over_crops(cloud, region)
+        return cloud.spread(lambda points: self._results(sums, points, decide), np.zeros((), dtype))
 
-    def _scores(self, scene: Scene, name: object, region: np.ndarray | None) -> Table:
-        scores = Table.zeros(len(scene.voxels), ('f4', (self.num_classes,)), self.scratch)
+    def _is_noise(self, cloud: Subsampled, island: int) -> bool:
+        return self.noise_classes is not None and cloud.is_stray[island]
+
+    def _results(self, sums: Table, points: RawPoints, decide: Convert) -> np.ndarray:
+        cloud = points.cloud
+        if self._is_noise(cloud, cloud.islands[points.cube]):
+            is_below = (cloud.heights(points.cube, points.stored['values'][:, :3]) < 0).any(1)
+            classes = np.where(is_below, *self.noise_classes or ())
+            return decide(np.eye(self.readout.num_classes, dtype=np.float32)[classes])
+        rows = sums[cloud.voxels_of(points.cube)]
+        weights = rows[:, -1:].clip(min=1e-30)  # No crop reaches some voxels of the surroundings.
+        return self.readout.of_points(rows[:, :-1] / weights, points, decide)
+
+    def _sum_over_crops(self, cloud: Subsampled, region: np.ndarray | None) -> Table:
+        """For each voxel, the weighted sum of what its crops keep, then the sum of the weights."""
+        scene = cloud.scene
+        sums = Table.zeros(len(scene.voxels), ('f4', (self.readout.width + 1,)), self.scratch)
         jobs = [
-            (vote, *core)
+            (vote, island, box)
             for vote in range(self.votes)
-            for core in cores(scene, self.crop_points, vote, region)
+            for island, box in cores(scene, self.crop_points, vote, region)
+            if not self._is_noise(cloud, island)
         ]
-        crops = (
-            (scene.crop(island, box, self.crop_points), vote, name) for vote, island, box in jobs
-        )
+        crops = ((scene.crop(island, box, self.crop_points), vote) for vote, island, box in jobs)
         parallel = torch.device(self.device).type == 'cpu' and not autocasting()
-        votes = run_crops(self._vote, crops, len(jobs), parallel)
-        quiet = None if self.progress else True
-        with closing(votes):
+        with closing(run_crops(self._vote, crops, len(jobs), parallel)) as votes:
+            quiet = None if self.progress else True
             for crop, vote in tqdm(
-                votes, Path(str(name)).name, len(jobs), False, unit='crop', disable=quiet
+                votes, self.progress, len(jobs), False, unit='crop', disable=quiet
             ):
-                sums = scores.read(crop.ranges)
-                sums[crop.chosen] = sums.take(crop.chosen, 0) + vote
-                scores.write(crop.ranges, sums)
-        return scores
+                rows = sums.read(crop.ranges)
+                rows[crop.chosen] = rows.take(crop.chosen, 0) + vote
+                sums.write(crop.ranges, rows)
+        return sums
 
     @torch.no_grad()
-    def _vote(self, crop: Crop, vote: int, name: object) -> tuple[Crop, np.ndarray]:
-        """(N, C) probabilities, fading to nothing across the margin so that crops leave no seam."""
-        # The network samples by position in its input, so a shift gives each vote its own sample.
-        points = torch.from_numpy(crop.values).roll(vote, 0).to(self.device)
-        logits = self.network(points[None])[0].float().contiguous()
-        weights = 1 - crop.distances / (1.001 * crop.distances.max() + 1e-9)
-        probabilities = logits.softmax(0).cpu().roll(-vote, 1) * torch.from_numpy(weights)
-        if not probabilities.sum().isfinite():
-            raise InputError(f'{name}: the model gives scores that are not finite')
-        return crop, probabilities.T.contiguous().numpy()
-
-
-def _normalise(scores: np.ndarray) -> np.ndarray:
-    return scores / (np.einsum('nc->n', scores)[:, None] + 1e-30)
-
-
-def _decide(scores: np.ndarray) -> np.ndarray:
-    results = np.empty(len(scores), RESULT)
-    results['label'] = labels = scores.argmax(1)
-    results['confidence'] = _normalise(scores)[np.arange(len(scores)), labels].clip(max=1)
-    return results
-
-
-class Column:
-    """The first `length` rows of a table, converted as they are sliced."""
-
-    def __init__(
-        self, table: Table, length: int, convert: Callable[[np.ndarray], np.ndarray]
-    ) -> None:
-        self.table, self.length, self.convert = table, length, convert
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        return self.convert(self.table[slice(*rows.indices(self.length))])
+    def _vote(self, crop: Crop, vote: int) -> tuple[Crop, np.ndarray]:
+        """The weights fade across the crop's margin, so that crops leave no seam."""
+        # Random sampling goes by position in the input, so a shift gives each vote its own sample.
+        voxels = torch.from_numpy(crop.values).roll(vote, 0).to(self.device)
+        kept = self.readout.of_crop(voxels).cpu().roll(-vote, 0)
+        if not kept.sum().isfinite():
+            raise UnnamedFault('the model gives scores that are not finite')
+        reach = (1 + _LEAST_WEIGHT) * crop.distances.max() or 1.0
+        weights = torch.from_numpy(1 - crop.distances / reach)[:, None]
+        return crop, torch.cat([kept * weights, weights], 1).numpy()

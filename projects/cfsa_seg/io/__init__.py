@@ -1,6 +1,6 @@
 """Point cloud files: one module a format, all yielding one cloud type."""
 
-from .cloud import FIELDS, Cloud, ReadOptions
+from .cloud import CHUNK, FIELDS, Cloud, ReadOptions
 from .cloud_file import CloudFile, array_to_metres
 from .formats import Search, find_clouds, open_cloud, read_labels, search_clouds
 from .labelling import UNLABELLED
@@ -8,6 +8,7 @@ from .las import write_las
 from .units import UNITS
 
 __all__ = [
+    'CHUNK',
     'FIELDS',
     'UNITS',
     'UNLABELLED',

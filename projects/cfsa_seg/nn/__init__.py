@@ -1,15 +1,22 @@
-"""The papers' modules and the one network made of them, in PyTorch without OpenMMLab."""
+"""The papers' modules and the networks made of parts, in PyTorch without OpenMMLab."""
 
 from .attentive import SAFSP, AttentivePooling
 from .cfsa import CFSA, CSA, DCSA, SSA
-from .decoder import Decoder
-from .encoder import Encoder, ResidualBlock
+from .edge_max import EdgeMaxBlock
+from .encoder import CFSABackbone
+from .grid_sampling import GridSampling
+from .heads import CFSAHead, Head, PointHead
 from .hff import HFF
 from .lce import LCE
 from .levels import Levels
 from .network import Network
 from .pyramid import Neighbourhood
+from .random_sampling import RandomSampling
+from .registry import register
+from .residual import ResidualBlock
 from .safee import SAFEE
+
+register(LCE)
 
 __all__ = [
     'CFSA',
@@ -21,10 +28,16 @@ __all__ = [
     'SAFSP',
     'SSA',
     'AttentivePooling',
-    'Decoder',
-    'Encoder',
+    'CFSABackbone',
+    'CFSAHead',
+    'EdgeMaxBlock',
+    'GridSampling',
+    'Head',
     'Levels',
     'Neighbourhood',
     'Network',
+    'PointHead',
+    'RandomSampling',
     'ResidualBlock',
+    'register',
 ]

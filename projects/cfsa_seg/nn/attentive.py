@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from .. import ops
 from .lce import Geometry, dense
 from .mlp import MLP
+from .registry import register
 
 
 def pool_groups(rows: Tensor, scores: Tensor, k: int) -> Tensor:
@@ -14,6 +15,7 @@ def pool_groups(rows: Tensor, scores: Tensor, k: int) -> Tensor:
     return ops.softmax_pool(rows, scores, torch.arange(len(rows), device=rows.device).view(-1, k))
 
 
+@register
 class AttentivePooling(nn.Module):
     """RandLA-Net's: x_j = [r_j, f_j], then MLP(Σ_j softmax_j(x_j W) ⊙ x_j)."""
 
@@ -27,6 +29,7 @@ class AttentivePooling(nn.Module):
         return self.mlp(pool_groups(rows, ops.linear(rows, self.score.weight), neighbours.shape[1]))
 
 
+@register
 class SAFSP(nn.Module):
     """Self-attentional feature-separated pooling (paper 2, section 2.3).
 

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from .. import ops
 from .lce import FoldedEncoding, Geometry, dense
 from .mlp import MLP
+from .registry import register
 
 READINGS = ('channel', 'neighbour', 'matrix')
 
@@ -83,6 +84,7 @@ class StreamPair(nn.Module):
         return pair[::-1] if self.crossed else pair
 
 
+@register
 class CFSA(nn.Module):
     """Each stream's values weighted by the other stream's attention, then eq. 5.
 
@@ -107,6 +109,7 @@ class CFSA(nn.Module):
         return self.mlp(self.streams(geometry, features, neighbours))
 
 
+@register
 class CSA(CFSA):
     """Channel self-attention."""
 
@@ -114,6 +117,7 @@ class CSA(CFSA):
         super().__init__(channels, out_channels, 'channel', crossed=False)
 
 
+@register
 class SSA(CFSA):
     """Spatial self-attention."""
 
@@ -121,6 +125,7 @@ class SSA(CFSA):
         super().__init__(channels, out_channels, 'neighbour', crossed=False)
 
 
+@register
 class DCSA(CSA):
     """Channel and spatial self-attention in parallel, added."""
 

@@ -1,55 +1,31 @@
-"""RandLA-Net's encoder, with the geometry encoding and the pooling as parts."""
+"""RandLA-Net's encoder, with the sampling, block, geometry encoding and pooling as parts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .. import ops
-from .cfsa import CFSA
-from .lce import LCE
 from .levels import Levels
 from .mlp import MLP
-from .pyramid import Neighbourhood, build_pyramid
-
-Part = Callable[..., nn.Module]
-_STEM_CHANNELS = 8
+from .pyramid import build_pyramid
+from .registry import PartConfig, build, register
 
 
-class ResidualBlock(nn.Module):
-    """Paper 1's residual optimisation: encode and pool twice, plus a shortcut, to 2 * width."""
-
-    def __init__(
-        self, in_channels: int, width: int, encoding: Part = LCE, pooling: Part = CFSA
-    ) -> None:
-        super().__init__()
-        half = width // 2
-        self.narrow = MLP(in_channels, half)
-        self.encoding = encoding(channels=half, stages=2)
-        self.poolings = nn.ModuleList(pooling(channels=half, out_channels=n) for n in (half, width))
-        self.widen = MLP(width, 2 * width, act=False)
-        self.shortcut = MLP(in_channels, 2 * width, act=False)
-
-    def forward(self, features: Tensor, level: Neighbourhood) -> Tensor:
-        rows = self.narrow(features)
-        for pooling, geometry in zip(self.poolings, self.encoding(level)):
-            rows = pooling(geometry, rows, level.neighbours)
-        return F.leaky_relu_(self.widen(rows).add_(self.shortcut(features)), ops.SLOPE)
-
-
-class Encoder(nn.Module):
+@register
+class CFSABackbone(nn.Module):
     """(B, N, C) points, xyz first, to `Levels`. It centres and samples them itself.
 
     Level 0 is the first block's output at every point; each later level is a block's output after
     sampling. Their widths are in `out_channels`. In evaluation the sampling is the same every time.
 
     Args:
-        encoding: Builds the geometry encoding from `channels` and `stages`.
-        pooling: Builds a pooling from `channels` and `out_channels`.
+        sampling: `RandomSampling` by default.
+        block: The part that works on each level, or one for each. `ResidualBlock` by default.
+        encoding: The blocks' geometry encoding. `LCE` by default.
+        pooling: The blocks' pooling. `CFSA` by default.
         stem_axes: The centred coordinates that join the other input channels.
-        sparse_bias: A point's chance to be kept goes with its K-th neighbour's distance to this
-            power. 0 is the papers' uniform sampling; above it, wires outlive the coarse levels.
+        sparse_bias: That of the default sampling.
         seed_level: The level that `VoteHead` takes its seeds from.
     """
 
@@ -58,24 +34,34 @@ class Encoder(nn.Module):
         in_channels: int = 6,
         widths: Sequence[int] = (16, 64, 128, 256, 512),
         ratios: Sequence[int] = (4, 4, 4, 4, 2),
+        *,
         num_neighbours: int = 16,
-        encoding: Part = LCE,
-        pooling: Part = CFSA,
+        sampling: PartConfig | None = None,
+        block: PartConfig | Sequence[PartConfig] | None = None,
+        encoding: PartConfig | None = None,
+        pooling: PartConfig | None = None,
         stem_axes: str = 'xyz',
+        stem_channels: int = 8,
         sparse_bias: float = 0.0,
         seed_level: int = 2,
     ) -> None:
         super().__init__()
-        if len(widths) != len(ratios):
-            raise ValueError(f'{len(widths)} widths need as many ratios, not {len(ratios)}')
+        block = block or {'type': 'ResidualBlock'}
+        blocks = block if isinstance(block, Sequence) else [block] * len(widths)
+        if not len(widths) == len(ratios) == len(blocks):
+            raise ValueError(f'{len(widths)} widths need as many ratios and blocks')
         self.in_channels, self.ratios, self.num_neighbours = in_channels, ratios, num_neighbours
-        self.sparse_bias, self.seed_level = sparse_bias, seed_level
+        self.sampling = build(sampling or {'type': 'RandomSampling', 'sparse_bias': sparse_bias})
+        self.seed_level = seed_level
         self.stem_axes = ['xyz'.index(axis) for axis in stem_axes]
         self.out_channels = [2 * width for width in (widths[0], *widths)]
-        self.stem = MLP(in_channels - 3 + len(stem_axes), _STEM_CHANNELS)
+        self.stem = MLP(in_channels - 3 + len(stem_axes), stem_channels)
+        parts = {'encoding': encoding or {'type': 'LCE'}, 'pooling': pooling or {'type': 'CFSA'}}
         self.blocks = nn.ModuleList(
-            ResidualBlock(channels, width, encoding, pooling)
-            for channels, width in zip([_STEM_CHANNELS, *self.out_channels[1:]], widths)
+            build(block, in_channels=channels, width=width, **parts)
+            for block, channels, width in zip(
+                blocks, [stem_channels, *self.out_channels[1:]], widths
+            )
         )
 
     def forward(self, points: Tensor) -> Levels:
@@ -90,7 +76,7 @@ class Encoder(nn.Module):
             inputs = [xyz[..., axis, None] for axis in self.stem_axes]
             rows = self.stem(torch.cat([*inputs, points[..., 3:].to(dtype)], 2).flatten(0, 1))
             pyramid = build_pyramid(
-                xyz, self.ratios, self.num_neighbours, self.sparse_bias, not self.training
+                xyz, self.ratios, self.num_neighbours, self.sampling, not self.training
             )
         features: list[Tensor] = []
         indices = [torch.arange(xyz.shape[1], device=xyz.device).repeat(len(xyz), 1)]

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from .levels import Levels
 from .mlp import MLP
+from .registry import register
 
 
 class Fusion(nn.Module):
@@ -34,6 +35,7 @@ class Fusion(nn.Module):
         return self.mlp(torch.cat([coarse, context.flatten(0, 2)], 1))
 
 
+@register
 class HFF(nn.Module):
     """A neck that fuses levels pair by pair, and concatenates the result to the last of them.
 

@@ -26,7 +26,7 @@ class Levels(Mapping):
     xyz: list[Tensor]  # (B, n, 3)
     features: list[Tensor]  # (B * n, C)
     indices: list[Tensor]  # (B, n) into the input points
-    parents: list[Tensor]  # (B * n, 1) the nearest row of the next level
+    parents: list[Tensor]  # (B * n, 1) the row of the next level that each takes features from
     seed_level: int = 2
 
     @classmethod
@@ -54,14 +54,14 @@ class Levels(Mapping):
             for features, parents in zip(self.features[-2::-1], self.parents[::-1]):
                 rows = torch.cat([features, ops.neighbour_sum(rows, parents)], 1)
             return self.batched(rows)
-        values = list(getattr(self, key[3:]))
-        if key.endswith('features'):  # mmcv's operators want them contiguous.
+        path, name = key.split('_')
+        values = list(getattr(self, name))
+        if name == 'features':  # mmcv's operators want them contiguous.
             values = [self.batched(rows).mT.contiguous() for rows in values]
-        return (
-            values
-            if key.startswith('sa')
-            else values[min(self.seed_level, len(values) - 1) :][::-1]
-        )
+        if path == 'sa':
+            return values
+        seed_level = min(self.seed_level, len(values) - 1)
+        return list(reversed(values[seed_level:]))
 
     def __contains__(self, key: object) -> bool:
         return key in _KEYS

@@ -1,46 +1,46 @@
-"""The whole network from plain data, as a model file describes it."""
+"""The whole network: a backbone, an optional neck and a head."""
 
-import functools
-from collections.abc import Mapping
 from typing import Any
 
 from torch import Tensor, nn
 
-from .attentive import SAFSP, AttentivePooling
-from .cfsa import CFSA, CSA, DCSA, SSA
-from .decoder import Decoder
-from .encoder import Encoder
-from .hff import HFF
-from .lce import LCE
-from .safee import SAFEE
-
-PARTS = {
-    part.__name__: part for part in (LCE, SAFEE, CFSA, CSA, SSA, DCSA, SAFSP, AttentivePooling)
-}
+from .levels import Levels
+from .registry import PartConfig, build, find
 
 
 class Network(nn.Module):
-    """Encoder, optional HFF and decoder, from their arguments: (B, N, C) to (B, classes, N).
+    """(B, N, 3 + num_fields) points to (B, num_classes, N) logits.
 
-    The backbone's `encoding` and `pooling` are dicts with a `type` from `PARTS`.
+    Each part is told its `in_channels`, and tells the next its `out_channels`. The attributes have
+    the names of mmdet3d's segmentors, so a weight has one name in checkpoints and model files.
     """
 
     def __init__(
         self,
+        backbone: PartConfig,
+        neck: PartConfig | None,
+        head: PartConfig,
+        *,
+        num_fields: int,
         num_classes: int,
-        backbone: Mapping[str, Any] | None = None,
-        neck: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__()
-        arguments = dict(backbone or {})
-        for role in {'encoding', 'pooling'} & arguments.keys():
-            part = dict(arguments[role])
-            arguments[role] = functools.partial(PARTS[part.pop('type')], **part)
-        self.backbone = Encoder(**arguments)
-        channels = self.backbone.out_channels
-        self.neck = None if neck is None else HFF(**{**neck, 'in_channels': channels})
-        self.decoder = Decoder(num_classes, self.neck.out_channels if self.neck else channels)
+        backbone = {**backbone, 'in_channels': 3 + num_fields}
+        self.backbone = build(backbone)
+        self.neck, channels = None, self.backbone.out_channels
+        if neck is not None:
+            neck = {**neck, 'in_channels': channels}
+            self.neck = build(neck)
+            channels = self.neck.out_channels
+        head = {**head, 'in_channels': channels, 'num_classes': num_classes}
+        if getattr(find(head['type']), 'labels_points', False):
+            head['num_fields'] = num_fields
+        self.decode_head = build(head)
+        self.sized_parts: dict[str, Any] = {'backbone': backbone, 'neck': neck, 'decode_head': head}
+
+    def extract_feat(self, points: Tensor) -> Levels:
+        levels = self.backbone(points)
+        return levels if self.neck is None else self.neck(levels)
 
     def forward(self, points: Tensor) -> Tensor:
-        levels = self.backbone(points)
-        return self.decoder(self.neck(levels) if self.neck else levels)
+        return self.decode_head(self.extract_feat(points))

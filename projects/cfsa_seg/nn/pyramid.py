@@ -1,14 +1,14 @@
-"""Random sampling, and the neighbours that the network needs at each level."""
+"""The levels of points that the network works on, and the neighbours that it needs at each."""
 
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
 from .. import ops
-from ..ops.dispatch import uses_triton
 
 
 @dataclass
@@ -29,7 +29,18 @@ class Pyramid:
     xyz: list[Tensor]  # (B, n, 3) for each level, fine to coarse
     neighbourhoods: list[Neighbourhood]  # for each level but the last
     kept: list[Tensor]  # (B * m,) rows of each level that form the next
-    parents: list[Tensor]  # (B * n, 1) the nearest row of the next level
+    parents: list[Tensor]  # (B * n, 1) the row of the next level that each row takes features from
+
+
+class Sampling(Protocol):
+    def __call__(
+        self, level: Neighbourhood, spacing: Tensor, count: int, generator: torch.Generator | None
+    ) -> tuple[Tensor, Tensor]:
+        """Keep `count` points of each sample. Returns a `Pyramid`'s `kept` and `parents`.
+
+        `spacing` is (B, n): each point's distance to its last neighbour. Any random numbers
+        must come from `generator`, if there is one.
+        """
 
 
 def as_rows(indices: Tensor, points_per_sample: int) -> Tensor:
@@ -47,7 +58,7 @@ def nearest_rows(coarse: Tensor, fine: Tensor) -> Tensor:
 
 @torch.no_grad()
 def build_pyramid(
-    xyz: Tensor, ratios: Sequence[int], k: int, sparse_bias: float, repeatable: bool
+    xyz: Tensor, ratios: Sequence[int], k: int, sampling: Sampling, repeatable: bool
 ) -> Pyramid:
     """Sample (B, N, 3) points level by level. If `repeatable`, with the same draws every time."""
     pyramid = Pyramid([xyz], [], [], [])
@@ -56,35 +67,10 @@ def build_pyramid(
         batch, count, _ = xyz.shape
         indices, distances = ops.knn(xyz, xyz, k)
         level = Neighbourhood(xyz.reshape(-1, 3), as_rows(indices, count))
-        times = _random_times(xyz, generator)  # The points with the earliest are kept.
-        if sparse_bias:
-            times = times / (distances[..., -1] + 1e-12) ** sparse_bias
-        kept = ops.smallest(times.expand(batch, -1), max(count // ratio, 1))
-        kept = as_rows(kept[..., None], count)[:, 0]
-        coarse = level.xyz.index_select(0, kept).view(batch, -1, 3)
+        kept, parents = sampling(level, distances[..., -1], max(count // ratio, 1), generator)
+        xyz = level.xyz.index_select(0, kept).view(batch, -1, 3)
         pyramid.neighbourhoods.append(level)
         pyramid.kept.append(kept)
-        pyramid.parents.append(_parents(level, kept, xyz, coarse))
-        pyramid.xyz.append(xyz := coarse)
+        pyramid.parents.append(parents)
+        pyramid.xyz.append(xyz)
     return pyramid
-
-
-def _random_times(xyz: Tensor, generator: torch.Generator | None) -> Tensor:
-    if generator is None:
-        return torch.rand(xyz.shape[:2], device=xyz.device)
-    # Repeatable draws must depend on neither the rest of the batch nor the device, so the CPU
-    # makes them. From pinned memory, their copy is queued like a kernel and nothing waits.
-    times = torch.rand(1, xyz.shape[1], generator=generator, pin_memory=xyz.is_cuda)
-    return times.to(xyz.device, non_blocking=True)
-
-
-def _parents(level: Neighbourhood, kept: Tensor, fine: Tensor, coarse: Tensor) -> Tensor:
-    if uses_triton(fine):  # Picking out the points that need a search would wait for the host.
-        return nearest_rows(coarse, fine)
-    # Nearly every point has a kept one among its neighbours, and the first such is the nearest.
-    parents = ops.first_kept(level.neighbours, kept).view(len(fine), -1)
-    for sample, found in enumerate(parents):
-        missing = (found < 0).nonzero()[:, 0]
-        nearest = ops.knn(coarse[sample], fine[sample, missing], 1)[0]
-        found[missing] = nearest[:, 0] + sample * coarse.shape[1]
-    return parents.view(-1, 1)

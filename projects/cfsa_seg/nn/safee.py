@@ -11,6 +11,7 @@ from .attentive import pool_groups
 from .lce import Geometry
 from .mlp import MLP, batch_norm, normalise
 from .pyramid import Neighbourhood
+from .registry import register
 
 
 class Enhancement(nn.Module):
@@ -37,6 +38,7 @@ class Enhancement(nn.Module):
         return raw * (1 + gate.sigmoid())[:, None]
 
 
+@register
 class SAFEE(nn.Module):
     """Spatial and orientation features, each enhanced, then one MLP for each stage."""
 

@@ -24,7 +24,7 @@ _plain_blocks: list[None] = []
 
 @contextmanager
 def plain_pytorch() -> Iterator[None]:
-    """Run every operator by its definition, for tracing, second derivatives or comparison.
+    """Run every operator by its definition, for second derivatives or comparison.
 
     Like `torch.use_deterministic_algorithms`, this holds for the whole process.
     """

@@ -8,13 +8,16 @@ from . import stack
 stack.make_importable()
 
 from . import (  # noqa: E402
+    airborne,
     checkpoints,
     cpu_ops,
+    crops,
     datasets,
     loops,
     losses,
     metric,
     models,
+    muon,
     pictures,
     runner,
     sampler,
@@ -25,12 +28,15 @@ from . import (  # noqa: E402
 cpu_ops.install()
 
 __all__ = [
+    'airborne',
     'checkpoints',
+    'crops',
     'datasets',
     'loops',
     'losses',
     'metric',
     'models',
+    'muon',
     'pictures',
     'runner',
     'sampler',

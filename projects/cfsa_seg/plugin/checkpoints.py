@@ -1,6 +1,7 @@
 """Checkpoints of plain data, which `torch.load` opens with `weights_only=True`."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,12 @@ from mmengine.logging import HistoryBuffer
 
 from ..errors import InputError
 from ..files import atomic_path
-from ..inference.checkpoint import FORMAT_VERSION, META_KEY
-from ..nn.network import PARTS
+from ..model import ModelSpec
+from ..model.file import KEY
+from ..model.migrations import FORMAT_VERSION
+from ..nn.registry import UnknownPart
+
+_LOGGED_VALUES = 1000  # Of each scalar: more than a log's window, and far fewer than a run's steps.
 
 
 @HOOKS.register_module()
@@ -33,9 +38,9 @@ class PlainCheckpointHook(CheckpointHook):
             )
         scalars = checkpoint['message_hub']['log_scalars']
         for name, history in scalars.items():
-            scalars[name] = [values[-1000:] for values in history.data]
+            scalars[name] = [values[-_LOGGED_VALUES:] for values in history.data]
         meta = checkpoint['meta']
-        meta[META_KEY] = {
+        meta[KEY] = {
             'format': FORMAT_VERSION,
             'model': _describe(runner.cfg.get('model'), meta.get('dataset_meta')),
         }
@@ -89,27 +94,18 @@ def plain(value: Any) -> Any:
         return value.tolist()
     if value is None or isinstance(value, torch.Tensor | str | bytes | int | float):
         return value
-    return str(value)
+    return value.__name__ if isinstance(value, type) else str(value)
 
 
 def _describe(model: Mapping | None, dataset: Mapping | None) -> dict | None:
-    """A `ModelSpec`'s fields, unless the model has parts that only mmdet3d can build."""
+    """The `ModelSpec`, unless the model has parts that only mmdet3d can build."""
     if not isinstance(model, Mapping) or dataset is None or model['type'] != 'CFSASegmentor':
         return None
-    backbone, neck = dict(model['backbone']), model.get('neck') and dict(model['neck'])
-    types = (
-        backbone.pop('type'),
-        neck.pop('type') if neck else 'HFF',
-        model['decode_head']['type'],
-    )
-    parts = {backbone[role]['type'] for role in ('encoding', 'pooling') if role in backbone}
-    if types != ('CFSABackbone', 'HFF', 'CFSAHead') or not parts <= PARTS.keys():
+    codes = dataset.get('codes') or dataset['seg_valid_class_ids']
+    try:
+        spec = ModelSpec.of_config(plain(model), plain(codes), dataset['classes'])
+        with torch.device('meta'):
+            spec.build()
+    except (UnknownPart, InputError, TypeError):  # Training must go on even so.
         return None
-    scene = model['test_cfg']
-    return {
-        'backbone': {'in_channels': 3 + len(scene['fields']), **backbone},
-        'neck': neck,
-        **{key: scene[key] for key in ('fields', 'grid', 'crop_points')},
-        'codes': list(dataset.get('codes') or dataset['seg_valid_class_ids']),
-        'names': list(dataset['classes']),
-    }
+    return asdict(spec)

@@ -10,7 +10,8 @@ from mmdet3d.registry import DATASETS
 from mmdet3d.structures import Det3DDataSample
 from mmengine.dataset import BaseDataset
 
-from ..errors import InputError
+from ..errors import InputError, faults_of
+from ..fields import FieldSet
 from ..io import ReadOptions, open_cloud
 from ..listing import list_clouds
 from ..splits import leave_out
@@ -90,6 +91,7 @@ class CloudFolderDataset(StreamedDataset):
     Args:
         paths: Files and folders, below `data_root` if that is given.
         metainfo: `classes`, their names, and `codes`, what each is called in the files.
+        fields: A file that lacks one of these is refused at once, and not when it is first drawn.
         merged: Pairs of a further code and the class index that it stands for.
         either: Triples of a path, a code and a label: below that path, the code gets that label,
             which is `len(classes)` plus an index into the head's `label_sets`.
@@ -119,7 +121,7 @@ class CloudFolderDataset(StreamedDataset):
     ) -> None:
         self.options = ReadOptions(units=units, columns=columns, z_units=z_units)
         self.files = _clouds(data_root, paths, held_out, self.options)
-        self.fields, self.either = list(fields), either
+        self.fields, self.either = FieldSet(fields), either
         self.weights, self.balance = weights, balance
         self.never_classified_is_class = never_classified_is_class
         self.mapping = {code: index for index, code in enumerate(metainfo['codes'])}
@@ -146,11 +148,13 @@ class CloudFolderDataset(StreamedDataset):
 
     def _source(self, path: Path) -> Source:
         file = open_cloud(path, self.options)
+        with faults_of(path):
+            self.fields.columns_among(file.all_fields)
         mapping = dict(self.mapping)
         if file.asprs_codes and not self.never_classified_is_class:
             mapping.pop(0, None)
         mapping.update({code: label for below, code, label in self.either if is_below(path, below)})
-        return Source(path, self.options, self.fields, mapping, self.num_labels, file.has_labels)
+        return Source(path, self.options, mapping, self.num_labels, file.has_labels)
 
     def _count(self, source: Source) -> np.ndarray:
         counts = np.zeros(self.num_labels + 1)
@@ -167,17 +171,18 @@ class Semantic3DDataset(StreamedDataset):
         'man-made terrain', 'natural terrain', 'high vegetation', 'low vegetation', 'buildings',
         'hard scape', 'scanning artefacts', 'cars',
     )  # fmt: skip
+    COLUMNS = ('x', 'y', 'z', 'intensity', 'red', 'green', 'blue')
 
-    def __init__(self, fields: Sequence[str] = ('red', 'green', 'blue'), **arguments: Any) -> None:
-        self.fields = list(fields)
+    def __init__(self, fields: Sequence[str] = (), **arguments: Any) -> None:
+        with faults_of('Semantic3D'):
+            FieldSet(fields).columns_among(self.COLUMNS)
         super().__init__({'classes': self.CLASSES, 'codes': list(range(1, 9))}, **arguments)
 
     def parse_data_info(self, info: dict) -> dict:
         root, mask = Path(self.data_root), info.get('pts_semantic_mask_path')
         source = Source(
             root / 'points' / info['lidar_points']['lidar_path'],
-            ReadOptions('m', 'x,y,z,intensity,red,green,blue'),
-            self.fields,
+            ReadOptions('m', ','.join(self.COLUMNS)),
             {code: code - 1 for code in range(1, 9)},
             unlabelled=8,
             labelled=mask is not None,

@@ -27,7 +27,7 @@ class OneCycleLoop(EpochBasedTrainLoop):
         self, runner: Any, dataloader: Any, seconds: float = math.inf, **arguments: Any
     ) -> None:
         super().__init__(runner, dataloader, **arguments)
-        self.seconds = seconds
+        self.seconds, self._is_first_step = seconds, True
 
     def run_epoch(self) -> None:
         runner, hub = self.runner, self.runner.message_hub
@@ -46,6 +46,9 @@ class OneCycleLoop(EpochBasedTrainLoop):
             for group in runner.optim_wrapper.param_groups:
                 group['lr'] = group.setdefault('initial_lr', group['lr']) * factor
             self.run_iter(index, batch)
+            if self._is_first_step:  # It starts the loaders and compiles kernels, which is set-up.
+                began = time.monotonic() - hub.get_info('trained_seconds', 0.0)
+                self._is_first_step = False
         hub.update_info('trained_seconds', time.monotonic() - began)
         runner.call_hook('after_train_epoch')
         self._epoch += 1

@@ -8,6 +8,7 @@ import numpy as np
 from mmdet3d.registry import HOOKS
 from mmengine.hooks import Hook
 
+from ..fields import FieldSet
 from ..outputs import Guard
 from ..report.pictures import draw_cloud, draw_comparison
 from .datasets import scan_paths
@@ -69,7 +70,8 @@ def _loaded(sample: Any) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
 def _streamed(sample: Any) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
     source, start, parts = sample.source, 0, []
     step = 1 + len(sample.streamed_labels) // _MAX_POINTS
-    for xyz, _, truth in source.chunks(with_labels=source.labelled):
+    for chunk in source.chunks(FieldSet(), with_labels=source.labelled):
+        xyz, truth = chunk.xyz, chunk.labels if source.labelled else None
         predicted = sample.streamed_labels[start : start + len(xyz)]
         parts.append(
             [a[::step].copy() for a in (xyz, predicted if truth is None else truth, predicted)]

@@ -11,9 +11,10 @@ from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import Runner
 
 from ..errors import InputError
-from ..inference.checkpoint import read_checkpoint
+from ..model import read_checkpoint
 from ..outputs import Guard
 from ..process import keep_freed_memory
+from .crops import fit_crops_to_model
 from .datasets import hold_out, scan_paths
 from .determinism import prepare_determinism
 from .guard import CheckpointGuard, may_replace
@@ -94,7 +95,7 @@ class CFSARunner(Runner):
         dataset = dataloader.get('dataset') if isinstance(dataloader, dict) else None
         if not isinstance(dataset, dict):
             return super().build_dataloader(dataloader, *args, **kwargs)
-        self._check_crops(dataset.get('pipeline', []))
+        fit_crops_to_model(dataset, self.cfg.get('model') or {})
         advice = _HOW_TO_GET.get(dataset['type'], 'check data_root in the config')
         try:
             loader = super().build_dataloader(dataloader, *args, **kwargs)
@@ -112,17 +113,6 @@ class CFSARunner(Runner):
                 f'{dataset["type"]} does not renumber its labels for a subset of its classes'
             )
         return loader
-
-    def _check_crops(self, pipeline: list) -> None:
-        model = self.cfg.get('model') or {}
-        tested = model.get('test_cfg') or {}
-        for step in pipeline:
-            if isinstance(step, dict) and step['type'] == 'SampleCrop' and 'grid' in tested:
-                trained = (step['grid'], list(step.get('fields', ())))
-                if trained != (tested['grid'], list(tested['fields'])):
-                    raise InputError(
-                        f'SampleCrop has the grid and fields {trained}, unlike model.test_cfg'
-                    )
 
     def dump_config(self) -> None:
         if not (self.cfg.filename and is_main_process()):

@@ -1,16 +1,15 @@
 """Scenes that are read in chunks, because they may not fit in memory."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from ..classes import class_indices
 from ..errors import InputError
-from ..io import ReadOptions, open_cloud
-from ..scenes import Points, points_of
-from ..scenes.points import CHUNK
+from ..fields import FieldSet
+from ..io import CHUNK, Cloud, ReadOptions, open_cloud
 
 _MASK_TYPE = np.dtype(np.int64)
 
@@ -21,7 +20,6 @@ class Source:
 
     path: Path
     options: ReadOptions
-    fields: Sequence[str]
     mapping: dict[int, int]  # From the file's codes to labels.
     unlabelled: int  # The label of every other code.
     labelled: bool
@@ -32,16 +30,17 @@ class Source:
         """Every file that it reads."""
         return [self.path, self.mask or open_cloud(self.path, self.options).sidecar]
 
-    def chunks(self, with_labels: bool = False) -> Iterator[Points]:
-        file = open_cloud(self.path, self.options)
+    def chunks(self, fields: FieldSet, with_labels: bool = False) -> Iterator[Cloud]:
+        """With `with_labels`, their `labels` are class indices, not codes."""
+        chunks = fields.chunks_of(open_cloud(self.path, self.options))
         if not with_labels:
-            return points_of(file, self.fields)
+            return chunks
         if not self.labelled:
             raise InputError(f'{self.path}: has no class labels')
-        if self.mask is None:
-            return points_of(file, self.fields, self.indices)
-        pairs = zip(points_of(file, self.fields), self.labels())
-        return (points._replace(labels=labels) for points, labels in pairs)
+        if self.mask is not None:
+            return (replace(chunk, labels=labels) for chunk, labels in zip(chunks, self.labels()))
+        zero_is_class = 0 in self.mapping
+        return (replace(chunk, labels=self.indices(chunk.truth(zero_is_class))) for chunk in chunks)
 
     def labels(self) -> Iterator[np.ndarray]:
         return map(self.indices, self.codes())

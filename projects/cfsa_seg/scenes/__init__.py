@@ -1,19 +1,17 @@
-"""Clouds of any size as grid-subsampled scenes, from which crops are cheap to take."""
+"""Clouds of any size as scenes of voxels, from which crops are cheap to take."""
 
-from .fields import FieldScaler
-from .points import Points, in_chunks, points_of
+from .context import Context, Surroundings
 from .scene import Crop, Scene
-from .subsample import Subsampled, subsample
-from .table import Table
+from .subsample import Subsampled, in_chunks, rows_of
+from .training_scene import training_scene
 
 __all__ = [
+    'Context',
     'Crop',
-    'FieldScaler',
-    'Points',
     'Scene',
     'Subsampled',
-    'Table',
+    'Surroundings',
     'in_chunks',
-    'points_of',
-    'subsample',
+    'rows_of',
+    'training_scene',
 ]

@@ -1,6 +1,5 @@
 """A subsampled cloud, stored as small boxes of voxels so that a crop reads only what is near."""
 
-import shutil
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -11,16 +10,16 @@ import torch
 from ..files import atomic_path
 from ..ops import smallest
 from ..ops.cpu.voxels import BLOCK_VOXELS, box_distances, place_around
-from .table import Table
+from ..table import Table
 
 
 def voxel_dtype(num_fields: int) -> np.dtype:
-    """`values` is the position in the tile, then the fields."""
+    """`values` is the position in the cube, then the fields."""
     return np.dtype([('values', 'f4', (3 + num_fields,)), ('label', 'i4')])
 
 
 def block_dtype(num_classes: int) -> np.dtype:
-    """`origin` is the tile's; `classes` counts the voxels of each class, then the unlabelled."""
+    """`origin` is the cube's; `classes` counts the voxels of each class, then the unlabelled."""
     return np.dtype([
         ('box', 'f8', (2, 3)), ('origin', 'f8', (3,)), ('start', 'i8'), ('count', 'i8'),
         ('island', 'i8'), ('classes', 'i2', (num_classes + 1,)),
@@ -35,29 +34,50 @@ class Crop(NamedTuple):
     chosen: np.ndarray  # which of them the crop has
 
 
+class VoxelPoints(NamedTuple):
+    """Raw points in the order of their voxels."""
+
+    table: Table  # Of `voxel_dtype`, with each point's details as its values.
+    starts: Table  # Each voxel's first point, then the number of points.
+
+    def one_of_each(self, crop: Crop) -> np.ndarray:
+        """A random point of each of the crop's voxels."""
+        edges = [self.starts[start : stop + 1] for start, stop in crop.ranges]
+        points = self.table.read((edge[0], edge[-1]) for edge in edges)
+        counts = np.concatenate([np.diff(edge) for edge in edges])
+        firsts, counts = (np.cumsum(counts) - counts)[crop.chosen], counts[crop.chosen]
+        return points.take(firsts + np.random.randint(counts))
+
+
 class Scene:
     """An island is a group of voxels with a wide gap around it. A crop stays on one island, so
     stray points and distant parts of a survey cannot disturb it."""
 
     def __init__(self, voxels: Table, blocks: np.ndarray) -> None:
         self.voxels = voxels
+        self.points: VoxelPoints | None = None
         self.blocks = blocks[np.argsort(blocks['island'], kind='stable')]
         self.boxes, self.counts = self.blocks['box'].copy(), self.blocks['count'].copy()
         edges = np.flatnonzero(np.diff(self.blocks['island'], prepend=-1, append=-1))
         self.islands = [slice(start, stop) for start, stop in pairwise(edges)]
 
     def save(self, path: Path) -> None:
-        """Write `path` last, so that whoever finds it finds the voxels beside it too."""
-        with atomic_path(path.with_suffix('.voxels')) as draft, draft.open('wb') as out:
-            self.voxels.file.seek(0)
-            shutil.copyfileobj(self.voxels.file, out)
+        """Write `path` last, so that whoever finds it finds the tables beside it too."""
+        self.voxels.save(path.with_suffix('.voxels'))
+        if self.points:
+            self.points.table.save(path.with_suffix('.points'))
+            self.points.starts.save(path.with_suffix('.starts'))
         with atomic_path(path) as draft:
             np.save(draft, self.blocks)
 
     @classmethod
     def open(cls, path: Path, num_fields: int) -> 'Scene':
-        file = path.with_suffix('.voxels').open('rb', buffering=0)
-        return cls(Table(voxel_dtype(num_fields), file=file), np.load(path))
+        dtype, points = voxel_dtype(num_fields), path.with_suffix('.points')
+        scene = cls(Table.open(path.with_suffix('.voxels'), dtype), np.load(path))
+        if points.exists():
+            starts = Table.open(path.with_suffix('.starts'), 'i8')
+            scene.points = VoxelPoints(Table.open(points, dtype), starts)
+        return scene
 
     def crop(self, island: int, box: np.ndarray, size: int) -> Crop:
         """An island's `size` voxels nearest to a (2, 3) box, and all that are in it."""
@@ -111,7 +131,7 @@ def _draw(weights: np.ndarray) -> int:
 
 def _radius_holding(size: int, far: np.ndarray, counts: np.ndarray) -> float:
     """The least value of `far` up to which the blocks have `size` voxels."""
-    tried = 4 * size // BLOCK_VOXELS + 1
+    tried = 4 * size // BLOCK_VOXELS + 1  # Blocks are seldom under a quarter full.
     while True:
         nearest = np.argpartition(far, min(tried, len(far) - 1))[:tried]
         nearest = nearest[np.argsort(far[nearest])]

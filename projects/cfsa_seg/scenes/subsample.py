@@ -1,122 +1,157 @@
 """Grid subsampling in constant memory, and the way back from voxels to every raw point."""
 
-from collections.abc import Callable, Iterable
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
 
-from ..ops.cpu.voxels import TILE_CELLS, accumulate, assign_slots, block_starts
-from .fields import FieldScaler
-from .points import Points
+from ..fields import FieldSet, Terrain
+from ..io import CHUNK, Cloud
+from ..ops.cpu.voxels import CUBE_CELLS
+from ..table import Ranges, Table
+from .context import Context
+from .cubes import Cubes
 from .scene import Scene, block_dtype, voxel_dtype
-from .table import Table
-from .tiles import Tiles
+from .voxels import blocks_of, elect, merge
+
+STRAY_POINTS = 15  # An island of no more than this cannot even fill one neighbourhood.
+
+
+def rows_of(cloud: Cloud, rows: slice | np.ndarray) -> Cloud:
+    fields = {name: values[rows] for name, values in cloud.fields.items()}
+    labels = None if cloud.labels is None else cloud.labels[rows]
+    withheld = None if cloud.withheld is None else cloud.withheld[rows]
+    return Cloud(cloud.xyz[rows], fields, labels, withheld, cloud.asprs_codes)
+
+
+def in_chunks(cloud: Cloud) -> Iterator[Cloud]:
+    starts = range(0, len(cloud.xyz), CHUNK)
+    return (rows_of(cloud, slice(start, start + CHUNK)) for start in starts)
 
 
 @dataclass
+class RawPoints:
+    """Some of the cloud's own points, all in one cube."""
+
+    cloud: 'Subsampled'
+    cube: int
+    runs: Ranges  # Where they are stored.
+    stored: np.ndarray
+    voxels: np.ndarray  # Each one's voxel, counted from the cube's first.
+
+    def details(self) -> np.ndarray:
+        """(N, 3 + F): how each one's position, in voxels, and fields differ from its voxel's."""
+        cloud, values = self.cloud, self.stored['values']
+        details = np.hstack([values, cloud.heights(self.cube, values[:, :3])])
+        details -= cloud.scene.voxels[cloud.voxels_of(self.cube)]['values'].take(self.voxels, 0)
+        details[:, :3] /= cloud.grid
+        return details
+
+
 class Subsampled:
-    scene: Scene
-    tiles: Tiles
-    cells: Table  # Each voxel's cell in its tile.
-    tile_starts: list[int]  # Each tile's first voxel, then the number of voxels.
-    scratch: Path | None
+    """A cloud as a `scene` of voxels, each the mean of a cell's points, with all their fields.
 
-    def spread(
-        self, per_voxel: Table, convert: Callable[[np.ndarray], np.ndarray], blank: np.ndarray
-    ) -> Table:
-        """Give each raw point `convert` of its voxel's row, or `blank` if it is not finite."""
-        dtype = np.dtype((blank.dtype, blank.shape))
-        by_tile = Table.zeros(len(self.tiles.points), dtype, self.scratch)
-        voxel_of_cell = np.empty(TILE_CELLS**3, np.int32)
-        for tile, (start, stop) in enumerate(zip(self.tile_starts, self.tile_starts[1:])):
-            results = convert(per_voxel[start:stop])
-            voxel_of_cell[self.cells[start:stop]] = np.arange(stop - start)
-            for runs in self.tiles.pieces(tile):
-                by_tile.write(
-                    runs, results.take(voxel_of_cell[self.tiles.points.read(runs)['cell']], 0)
-                )
-        in_order, start = Table(dtype, self.scratch), 0
-        for size, finite in self.tiles.chunk_sizes:
-            results = np.full((size, *blank.shape), blank)
-            results[self.tiles.rows[start : start + finite]] = by_tile[start : start + finite]
-            in_order.append(results)
-            start += finite
-        return in_order
-
-
-def subsample(
-    chunks: Iterable[Points],
-    grid: float,
-    fields: Iterable[str],
-    name: object = 'the cloud',
-    num_classes: int = 0,
-    keep_rare: bool = False,
-    scratch: Path | None = None,
-) -> Subsampled:
-    """Average the points of each cell of the grid, with their features scaled.
-
-    A voxel takes its points' commonest label, or `num_classes` if none has one. With `keep_rare`, a
-    point's vote is divided by the root of its class's count in the tile, so a wire outvotes leaves.
+    Args:
+        num_labels: The chunks' labels from 0 up to this are voted on; others count as none.
+        keep_rare: See `elect`.
+        scratch: The folder for what does not fit in memory.
     """
-    scaler = FieldScaler(list(fields))
-    tiles = Tiles(chunks, grid, scaler, name, scratch)
-    scaler.settled().check(name)
-    voxels, cells = Table(voxel_dtype(len(scaler.fields)), scratch), Table('i4', scratch)
-    blocks, tile_starts = [np.empty(0, block_dtype(num_classes))], [0]
-    slot_of_cell = np.zeros(TILE_CELLS**3, np.int32)
-    for tile, island in enumerate(tiles.islands() if len(tiles.keys) else []):
-        tile_cells, means, votes = _merge(tiles, tile, scaler, num_classes, slot_of_cell)
-        rows = np.empty(len(means), voxels.dtype)
-        rows['values'], rows['label'] = means, _winners(votes, keep_rare)
-        starts = block_starts(tile_cells)
-        blocks.append(_describe(rows, starts, num_classes, tiles.origin(tile), grid))
-        blocks[-1]['island'], blocks[-1]['start'] = island, starts + len(voxels)
-        voxels.append(rows)
-        cells.append(tile_cells)
-        tile_starts.append(len(voxels))
-    return Subsampled(Scene(voxels, np.concatenate(blocks)), tiles, cells, tile_starts, scratch)
 
+    def __init__(
+        self,
+        chunks: Iterable[Cloud],
+        grid: float,
+        fields: FieldSet,
+        *,
+        context: Context | None = None,
+        num_labels: int = 0,
+        keep_rare: bool = False,
+        scratch: Path | None = None,
+    ) -> None:
+        self.grid, self.fields, self.scratch = grid, fields, scratch
+        self.cubes = Cubes(chunks, context.surroundings if context else (), grid, fields, scratch)
+        self.terrain = Terrain(fields.heights, scratch)
+        self._cells = Table('i4', scratch)  # Each voxel's cell in its cube.
+        self._starts = [0]  # Each cube's first voxel, then the number of voxels.
+        self.islands = self.cubes.islands()  # Of each cube.
+        self.is_stray = np.bincount(self.islands, self.cubes.sizes()) <= STRAY_POINTS  # By island.
+        self._scene = self._merge(num_labels, keep_rare)
+        if context:
+            self.terrain.add_overview(context.overview)
 
-def _merge(
-    tiles: Tiles, tile: int, scaler: FieldScaler, num_classes: int, slot_of_cell: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A tile's cells in Morton order, with their mean values and their votes for each class."""
-    cells = np.empty(0, np.int32)
-    sums, votes = np.zeros((0, 4 + len(scaler.fields))), np.zeros((0, num_classes), np.int32)
-    for runs in tiles.pieces(tile):
-        points = tiles.points.read(runs)
-        values = points['values'].copy()
-        values[:, 3:] = scaler(values[:, 3:])
-        slots, fresh = assign_slots(points['cell'].copy(), slot_of_cell, len(cells))
-        cells = np.append(cells, fresh)
-        sums = np.vstack([sums, np.zeros((len(fresh), sums.shape[1]))])
-        votes = np.vstack([votes, np.zeros((len(fresh), num_classes), np.int32)])
-        accumulate(slots, values, points['label'].copy(), sums, votes)
-    cells.sort()
-    order = slot_of_cell[cells] - 1
-    slot_of_cell[cells] = 0
-    sums = sums.take(order, 0)
-    return cells, sums[:, :-1] / sums[:, -1:], votes.take(order, 0)
+    def _merge(self, num_labels: int, keep_rare: bool) -> Scene:
+        cubes, slot_of_cell = self.cubes, np.zeros(CUBE_CELLS**3, np.int32)
+        voxels = Table(voxel_dtype(len(self.fields)), self.scratch)
+        blocks = [np.empty(0, block_dtype(num_labels))]
+        for column, stack in groupby(range(len(cubes)), cubes.column):
+            lowest = []
+            for cube in stack:
+                pieces = chain(cubes.pieces(cube, own=True), cubes.pieces(cube, own=False))
+                merged = merge((points for _, points in pieces), num_labels, slot_of_cell)
+                rows = np.zeros(len(merged.cells), voxels.dtype)
+                rows['values'][:, : merged.means.shape[1]] = merged.means
+                rows['label'] = elect(merged.votes, keep_rare)
+                origin = cubes.place(cube) * CUBE_CELLS * self.grid
+                blocks.append(blocks_of(merged, rows['label'], origin, self.grid))
+                blocks[-1]['start'] += len(voxels)
+                blocks[-1]['island'] = self.islands[cube]
+                voxels.append(rows)
+                self._cells.append(merged.cells)
+                self._starts.append(len(voxels))
+                if self.fields.heights and not self.is_stray[self.islands[cube]]:
+                    lowest.append(self._in_column(cube, merged.lowest))
+            if lowest:
+                self.terrain.add_column(column, np.concatenate(lowest))
+        return Scene(voxels, np.concatenate(blocks))
 
+    @functools.cached_property
+    def scene(self) -> Scene:
+        """Its heights are filled in on first use, since measuring a tile needs only the terrain."""
+        voxels = self._scene.voxels
+        for cube in range(len(self.cubes)) if self.fields.heights else ():
+            span = self.voxels_of(cube)
+            rows = voxels[span]
+            heights = self.heights(cube, rows['values'][:, :3])
+            rows['values'][:, -heights.shape[1] :] = heights
+            voxels.write([(span.start, span.stop)], rows)
+        return self._scene
 
-def _winners(votes: np.ndarray, keep_rare: bool) -> np.ndarray | int:
-    if not votes.size:
-        return 0
-    weighted = votes / np.sqrt(votes.sum(0) + 1) if keep_rare else votes
-    return np.where(votes.any(1), weighted.argmax(1), votes.shape[1])
+    def _in_column(self, cube: int, xyz: np.ndarray) -> np.ndarray:
+        """Metres within a cube, as `Terrain` counts them."""
+        positions = xyz.astype(np.float64) / self.grid
+        positions[:, 2] += self.cubes.place(cube)[2] * CUBE_CELLS
+        return positions
 
+    def heights(self, cube: int, xyz: np.ndarray) -> np.ndarray:
+        if not self.fields.heights:
+            return np.empty((len(xyz), 0), np.float32)
+        return self.terrain.fields(self.cubes.column(cube), self._in_column(cube, xyz))
 
-def _describe(
-    rows: np.ndarray, starts: np.ndarray, num_classes: int, origin: np.ndarray, grid: float
-) -> np.ndarray:
-    blocks = np.zeros(len(starts), block_dtype(num_classes))
-    blocks['origin'], blocks['count'] = origin, np.diff(starts, append=len(rows))
-    xyz = np.ascontiguousarray(rows['values'][:, :3].T)
-    # The padding gives every box a volume, and keeps rounding from putting a voxel outside it.
-    blocks['box'][:, 0] = origin + np.minimum.reduceat(xyz, starts, 1).T - grid / 4
-    blocks['box'][:, 1] = origin + np.maximum.reduceat(xyz, starts, 1).T + grid / 4
-    pairs = np.repeat(np.arange(len(starts)), blocks['count']) * (num_classes + 1) + rows['label']
-    counts = np.bincount(pairs, minlength=len(starts) * (num_classes + 1))
-    blocks['classes'] = counts.reshape(len(starts), -1)
-    return blocks
+    def voxels_of(self, cube: int) -> slice:
+        return slice(self._starts[cube], self._starts[cube + 1])
+
+    def raw_points(self) -> Iterator[RawPoints]:
+        """All the cloud's own usable points, cube by cube."""
+        voxel_of_cell = np.empty(CUBE_CELLS**3, np.int32)
+        for cube in range(len(self.cubes)):
+            cells = self._cells[self.voxels_of(cube)]
+            voxel_of_cell[cells] = np.arange(len(cells))
+            for runs, points in self.cubes.pieces(cube, own=True):
+                yield RawPoints(self, cube, runs, points, voxel_of_cell[points['cell']])
+
+    def spread(self, decide: Callable[[RawPoints], np.ndarray], blank: np.ndarray) -> Table:
+        """A row for each point, in order: what `decide` gives, or `blank` if unusable."""
+        dtype = np.dtype((blank.dtype, blank.shape))
+        by_cube = Table.zeros(self.cubes.own_points, dtype, self.scratch)
+        for points in self.raw_points():
+            by_cube.write(points.runs, decide(points))
+        in_order, start = Table(dtype, self.scratch), 0
+        for size, usable in self.cubes.chunk_sizes:
+            results = np.full((size, *blank.shape), blank)
+            results[self.cubes.rows[start : start + usable]] = by_cube[start : start + usable]
+            in_order.append(results)
+            start += usable
+        return in_order

@@ -8,43 +8,51 @@ from pathlib import Path
 
 import numpy as np
 
+from ..fields import OVERVIEW_REACH
 from ..files import fingerprint as file_stamp
 from ..inference.census import Summary
-from ..inference.model import Context, Model
+from ..inference.model import Model
 from ..io import open_cloud
 from ..outputs import Guard
 from ..records import fingerprint, finished
-from ..scenes import Points
+from ..scenes import Context, Surroundings, rows_of
+from ..user_parts import import_parts
 from .measure import Measurement, Surveyor
 from .neighbours import Neighbours
 from .plan import Settings, Tile
 
-_MARGIN_CELLS = 96
 _TOUCHING = 0.001  # Metres. A point this near a footprint is on it: rims are rounded.
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Vicinity:
     surveyor: Surveyor
     own: Measurement
-    neighbours: tuple[Measurement, ...]
+    neighbours: tuple[Measurement, ...]  # Those that give points.
+    in_view: tuple[Measurement, ...]  # Those, near or far, that give their terrain.
 
-    def points(self) -> Iterator[Points]:
+    def context(self) -> Context:
+        overview = np.concatenate([np.empty((0, 3)), *map(self.surveyor.overview, self.in_view)])
+        distance = self.own.footprint.distance(overview * self.surveyor.grid)
+        is_needed = (distance > _TOUCHING) & (distance < OVERVIEW_REACH * self.surveyor.grid)
+        return Context(self._surroundings(), overview[is_needed])
+
+    def _surroundings(self) -> Iterator[Surroundings]:
         """The neighbours' points around the tile. Where files overlap, only one counts."""
         for order, neighbour in enumerate(self.neighbours):
-            for xyz, features, _ in self.surveyor.rim(neighbour):
-                distance = self.own.footprint.distance(xyz)
+            for rim in self.surveyor.rim(neighbour):
+                distance = self.own.footprint.distance(rim.xyz)
                 rows = np.flatnonzero((distance > _TOUCHING) & (distance < self.surveyor.margin))
                 for earlier in self.neighbours[:order]:
-                    rows = rows[earlier.footprint.distance(xyz[rows]) > _TOUCHING]
-                yield Points(xyz[rows], features[rows])
+                    rows = rows[earlier.footprint.distance(rim.xyz[rows]) > _TOUCHING]
+                yield Surroundings(rows_of(rim, rows), neighbour.statistics)
 
 
 @dataclass(frozen=True)
 class TileJob:
     tile: Tile
     settings: Settings
-    surroundings: Surroundings | None = None  # None for a tile with no neighbours.
+    vicinity: Vicinity | None = None  # None for a tile with no neighbours.
     version: str | None = None  # A fingerprint of all that decides the output, for reruns.
 
     def earlier_result(self) -> Summary | None:
@@ -60,18 +68,13 @@ class TileJob:
 
 def label_tile(job: TileJob, progress: bool = False) -> Summary:
     """Write the tile's labelled copy, and its record."""
-    tile, settings, context = job.tile, job.settings, None
-    if around := job.surroundings:
-        context = Context(around.own.bounds, around.own.scaler, around.points())
+    tile, settings = job.tile, job.settings
     return open_model(settings).write(
         open_cloud(tile.source, settings.options),
         tile.output,
         Guard([tile.source, tile.sidecar, settings.model], settings.overwrite),
-        votes=settings.votes,
-        keep=settings.keep,
-        confidence=settings.confidence,
-        assume_airborne=settings.assume_airborne,
-        context=context,
+        settings.request,
+        context=job.vicinity.context() if job.vicinity else None,
         job=job.version,
         progress=progress,
     )
@@ -79,6 +82,7 @@ def label_tile(job: TileJob, progress: bool = False) -> Summary:
 
 def open_model(settings: Settings) -> Model:
     """A process loads the model once, however many jobs it is given."""
+    import_parts(settings.imports)
     stamp = file_stamp([settings.model]) if settings.model.exists() else None
     return _cached_model(settings.model, settings.device, stamp)
 
@@ -90,8 +94,7 @@ def _cached_model(path: Path, device: str | None, stamp: str | None) -> Model:
 
 def surveyor_for(settings: Settings, folder: Path, scratch: Path) -> Surveyor:
     spec = open_model(settings).spec
-    margin = _MARGIN_CELLS * spec.grid
-    return Surveyor(settings.options, tuple(spec.fields), margin, folder, scratch)
+    return Surveyor(settings.options, spec.field_set, spec.grid, folder, scratch)
 
 
 class Jobs:
@@ -107,13 +110,17 @@ class Jobs:
         self._neighbours = Neighbours([measured.footprint for measured in self._placed])
 
     def of(self, tile: Tile) -> TileJob:
-        surroundings = None
-        if neighbours := self._near(tile, self._surveyor.margin):
+        surveyor, vicinity = self._surveyor, None
+        neighbours = self._near(tile, surveyor.margin)
+        in_view = (
+            self._near(tile, OVERVIEW_REACH * surveyor.grid) if surveyor.fields.heights else ()
+        )
+        if neighbours or in_view:
             own = self._placed[self._indices[tile.source]]
-            surroundings = Surroundings(self._surveyor, own, neighbours)
-        versions = [self._version, *(neighbour.version for neighbour in neighbours)]
-        version = fingerprint([tile.source, tile.sidecar], versions, folder=self._surveyor.folder)
-        return TileJob(tile, self._settings, surroundings, version)
+            vicinity = Vicinity(surveyor, own, neighbours, in_view)
+        versions = [self._version, *(other.version for other in in_view or neighbours)]
+        version = fingerprint([tile.source, tile.sidecar], versions, folder=surveyor.folder)
+        return TileJob(tile, self._settings, vicinity, version)
 
     def _near(self, tile: Tile, reach: float) -> tuple[Measurement, ...]:
         if tile.source not in self._indices:

@@ -1,4 +1,4 @@
-"""A tile's first reading: where it lies, the scale of its fields, and the rim that others need.
+"""A tile's first reading: where it lies, the scale of its fields, and what others need of it.
 
 The measurement is kept for reruns. The rim is scratch, and is cut again if it is missing.
 """
@@ -13,14 +13,17 @@ from zipfile import BadZipFile
 import numpy as np
 from filelock import FileLock
 
+from ..errors import faults_of
+from ..fields import HEIGHTS, FieldSet, Statistics
 from ..files import atomic_path, remove_orphans
-from ..io import ReadOptions, open_cloud
+from ..io import CHUNK, FIELDS, Cloud, ReadOptions, open_cloud
 from ..records import fingerprint, private_folder
-from ..scenes import FieldScaler, Points, Table, points_of
-from ..scenes.points import CHUNK
+from ..scenes import Subsampled, rows_of
+from ..table import Table
 from .neighbours import Footprint
 
 FORMAT_VERSION = 1
+_MARGIN_CELLS = 96
 _RIM_MARGINS = 2  # One margin of context, behind up to one of overlap.
 _TRIM = 0.001  # The share of points on each side that may be strays.
 _STRAY_GAP = 0.05  # Points beyond the others by this share of the tile's width are strays.
@@ -32,13 +35,12 @@ class Measurement:
     source: Path
     version: str  # Changes with the file's contents, and with how it is read.
     crs: str | None
-    bounds: np.ndarray  # (2, 3), strays included. Infinite if it has no usable point.
     footprint: Footprint
-    scaler: FieldScaler
+    statistics: Statistics
 
     @property
     def is_empty(self) -> bool:
-        return not np.isfinite(self.bounds).all()
+        return not self.statistics.count
 
 
 @dataclass(frozen=True)
@@ -46,71 +48,85 @@ class Surveyor:
     """Measures tiles for one model. Processes with the same folders do not repeat each other."""
 
     options: ReadOptions
-    fields: tuple[str, ...]
-    margin: float  # The metres of context that a tile gets.
+    fields: FieldSet
+    grid: float
     folder: Path  # The output folder, which keeps the measurements.
     scratch: Path  # An existing folder for rims, which its owner removes.
 
+    @property
+    def margin(self) -> float:
+        """The metres of context that a tile gets."""
+        return _MARGIN_CELLS * self.grid
+
     def measure(self, source: Path) -> Measurement:
         with self._lock(source):
-            settings = (FORMAT_VERSION, self.options, self.fields, self.margin)
+            settings = (FORMAT_VERSION, self.options, self.fields, self.grid)
             version = fingerprint([source], *settings, folder=self.folder)
             return self._stored(source, version) or self._read(source, version)
 
-    def rim(self, measured: Measurement) -> Iterator[Points]:
-        """The tile's points near its edge, with their fields scaled."""
+    def rim(self, measured: Measurement) -> Iterator[Cloud]:
+        """The tile's points near its edge."""
         path = self._rim_path(measured.version)
         with self._lock(measured.source):
             if not path.exists():
                 self._read(measured.source, measured.version)
         with path.open('rb') as file:
-            for rows in _pieces(Table(self._row_type('f4'), file=file)):
-                yield Points(rows['xyz'] + _origin(measured), rows['features'])
+            for rim in _clouds(Table(self._row_type('f4'), file=file)):
+                rim.xyz = rim.xyz + _origin(measured)
+                yield rim
+
+    def overview(self, measured: Measurement) -> np.ndarray:
+        """The tile's `Terrain.overview`."""
+        with np.load(self._path(measured.source)) as stored:
+            return stored['overview']
 
     def _read(self, source: Path, version: str) -> Measurement:
         file = open_cloud(source, self.options)
         # Where the edge is shows only at the end, so the points wait in nameless scratch.
         points = Table(self._row_type('f8'), self.scratch)
-        scaler, samples = FieldScaler(list(self.fields)), []
-        low, high = np.full(3, np.inf), np.full(3, -np.inf)
-        for chunk in points_of(file, self.fields):
-            scaler.observe(chunk.features)
-            usable = np.isfinite(chunk.xyz).all(axis=1)
-            xyz = chunk.xyz[usable]
-            points.append(_rows(points, xyz, chunk.features[usable]))
-            if len(xyz):
-                low, high = np.minimum(low, xyz.min(axis=0)), np.maximum(high, xyz.max(axis=0))
-                samples.append(xyz[:: 1 + len(xyz) // _SAMPLE_PER_CHUNK, :2].copy())
-        scaler.settled().check(source)
+        observer, samples = self.fields.observer(), []
+        with faults_of(source):
+            for chunk in self.fields.chunks_of(file):
+                usable = rows_of(chunk, chunk.usable)
+                observer.observe(self.fields.read(usable))
+                points.append(_rows(points, usable))
+                if count := len(usable.xyz):
+                    samples.append(usable.xyz[:: 1 + count // _SAMPLE_PER_CHUNK, :2].copy())
+            self.fields.refuse_blank(observer.statistics())
+            overview = self._overview_of(points)
         footprint = Footprint.around(_without_strays(points, samples))
-        measured = Measurement(source, version, file.crs, np.stack([low, high]), footprint, scaler)
+        measured = Measurement(source, version, file.crs, footprint, observer.statistics())
         self._save_rim(measured, points)
-        self._save(measured)
+        self._save(measured, overview)
         return measured
+
+    def _overview_of(self, points: Table) -> np.ndarray:
+        if not self.fields.heights:
+            return np.empty((0, 3))
+        heights = FieldSet(derived=[name for name in self.fields.derived if name in HEIGHTS])
+        return Subsampled(
+            _clouds(points), self.grid, heights, scratch=self.scratch
+        ).terrain.overview()
 
     def _save_rim(self, measured: Measurement, points: Table) -> None:
         path = self._rim_path(measured.version)
         with atomic_path(path) as draft, draft.open('wb') as file:
             rim = Table(self._row_type('f4'), file=file)
-            for rows in _pieces(points):
-                distance = measured.footprint.distance(rows['xyz'])
-                near = rows[np.abs(distance) < _RIM_MARGINS * self.margin]
-                xyz = near['xyz'] - _origin(measured)
-                rim.append(_rows(rim, xyz, measured.scaler(near['features'])))
+            for cloud in _clouds(points):
+                distance = measured.footprint.distance(cloud.xyz)
+                near = rows_of(cloud, np.abs(distance) < _RIM_MARGINS * self.margin)
+                near.xyz = near.xyz - _origin(measured)
+                rim.append(_rows(rim, near))
 
-    def _save(self, measured: Measurement) -> None:
+    def _save(self, measured: Measurement, overview: np.ndarray) -> None:
         facts = {
             'version': measured.version,
             'crs': measured.crs,
-            'scaler': asdict(measured.scaler),
+            'statistics': asdict(measured.statistics),
         }
         with atomic_path(self._path(measured.source)) as draft:
-            np.savez(
-                draft,
-                facts=json.dumps(facts),
-                bounds=measured.bounds,
-                footprint=measured.footprint.limits,
-            )
+            limits = measured.footprint.limits
+            np.savez(draft, facts=json.dumps(facts), footprint=limits, overview=overview)
 
     def _stored(self, source: Path, version: str) -> Measurement | None:
         remove_orphans(self._path(source).parent)
@@ -118,14 +134,14 @@ class Surveyor:
         with suppress(*missing_or_damaged), np.load(self._path(source)) as stored:
             facts = json.loads(str(stored['facts']))
             if facts['version'] == version:
-                footprint, scaler = Footprint(stored['footprint']), FieldScaler(**facts['scaler'])
-                return Measurement(
-                    source, version, facts['crs'], stored['bounds'], footprint, scaler
-                )
+                footprint = Footprint(stored['footprint'])
+                statistics = Statistics(**facts['statistics'])
+                return Measurement(source, version, facts['crs'], footprint, statistics)
         return None
 
     def _row_type(self, precision: str) -> np.dtype:
-        return np.dtype([('xyz', precision, (3,)), ('features', 'f4', (len(self.fields),))])
+        fields = [(name, 'f4' if name in FIELDS else 'f8') for name in self.fields.columns]
+        return np.dtype([('xyz', precision, (3,)), ('fields', fields)])
 
     def _path(self, source: Path) -> Path:
         return private_folder(self.folder) / 'measurements' / f'{_name_of(source)}.npz'
@@ -146,14 +162,20 @@ def _origin(measured: Measurement) -> np.ndarray:
     return np.append(measured.footprint.box[0], 0)
 
 
-def _rows(table: Table, xyz: np.ndarray, features: np.ndarray) -> np.ndarray:
-    rows = np.empty(len(xyz), table.dtype)
-    rows['xyz'], rows['features'] = xyz, features
+def _rows(table: Table, cloud: Cloud) -> np.ndarray:
+    """A field that the cloud lacks is left zero, as it would be in a LAS file."""
+    rows = np.zeros(len(cloud.xyz), table.dtype)
+    rows['xyz'] = cloud.xyz
+    for name, values in cloud.fields.items():
+        rows['fields'][name] = values
     return rows
 
 
-def _pieces(table: Table) -> Iterator[np.ndarray]:
-    return (table[start : start + CHUNK] for start in range(0, len(table), CHUNK))
+def _clouds(table: Table) -> Iterator[Cloud]:
+    for start in range(0, len(table), CHUNK):
+        rows = table[start : start + CHUNK]
+        fields = {name: rows['fields'][name] for name in rows['fields'].dtype.names or ()}
+        yield Cloud(rows['xyz'], fields, None)
 
 
 def _without_strays(points: Table, samples: list[np.ndarray]) -> Iterator[np.ndarray]:
@@ -161,6 +183,6 @@ def _without_strays(points: Table, samples: list[np.ndarray]) -> Iterator[np.nda
         return
     low, high = np.quantile(np.concatenate(samples), [_TRIM, 1 - _TRIM], axis=0, method='nearest')
     gap = _STRAY_GAP * (high - low)
-    for rows in _pieces(points):
-        plan = rows['xyz'][:, :2]
+    for cloud in _clouds(points):
+        plan = cloud.xyz[:, :2]
         yield plan[((plan >= low - gap) & (plan <= high + gap)).all(axis=1)]

@@ -1,10 +1,11 @@
 """What was asked for: the tiles, where each goes, and the settings that all of them share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..errors import InputError
+from ..inference.request import Request
 from ..io import ReadOptions, open_cloud
 from ..listing import list_clouds
 from ..outputs import Guard
@@ -14,17 +15,15 @@ from ..outputs import Guard
 class Settings:
     model: Path
     options: ReadOptions = field(default_factory=ReadOptions)
-    votes: int = 1
-    keep: tuple[int, ...] = ()
-    confidence: bool = False
-    assume_airborne: bool = False
+    request: Request = field(default_factory=Request)
+    imports: tuple[str, ...] = ()  # Modules that register parts of the model.
     device: str | None = None
     overwrite: bool = False
 
     @property
     def choices(self) -> tuple:
         """Those that change the output, the model aside."""
-        return self.options, self.votes, sorted(set(self.keep)), self.confidence
+        return self.options, replace(self.request, assume_airborne=True)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..classes import ClassMap
 from ..errors import InputError
-from ..inference.model_file import load_model
+from ..model import load_model
 from ..plugin.datasets import is_below
 from ..plugin.scripts import Config, read_plain_config
 from .choices import Choices, Either
@@ -25,7 +25,7 @@ def make_config(choices: Choices, data: TrainingData, val: Sequence[Path] = ()) 
     config.randomness = {'seed': choices.seed}
     if choices.init:
         start_from(config, choices.init)
-    set_grid_and_fields(config, data.grid, data.fields)
+    set_inputs(config, data)
     set_classes(config, data.classes, data.scored_classes)
     set_either(config, choices.either, data.classes, data.split.kept)
     set_length(config, choices.seconds, choices.steps)
@@ -41,25 +41,18 @@ def recipe() -> Config:
 
 def start_from(config: Config, model_path: Path) -> None:
     """Take the network and the weights of a model file."""
-    spec, network = load_model(model_path)
-    model = config.model
-    model.backbone = {'type': 'CFSABackbone', **spec.backbone}
-    model.neck = None
-    if spec.neck is not None:
-        model.neck = {'type': 'HFF', **spec.neck, 'in_channels': network.backbone.out_channels}
-    model.decode_head.in_channels = network.decoder.in_channels
+    parts = load_model(model_path)[0].as_config()
+    parts['decode_head']['loss_decode'] = config.model.decode_head.loss_decode
+    parts['test_cfg'].update(height_bands=None, airborne=False)  # The classes may be others.
+    for name, part in parts.items():
+        config.model[name] = part
     config.load_from, config.finetune = str(model_path.resolve()), True
 
 
-def set_grid_and_fields(config: Config, grid: float, fields: list[str]) -> None:
-    columns = 3 + len(fields)
-    config.model.backbone.in_channels = columns
-    config.model.test_cfg.update(grid=grid, fields=fields)
-    training, *scored = _datasets(config)
-    training.fields = fields
-    training.pipeline[0].update(grid=grid, fields=fields)
-    for dataset in scored:
-        dataset.fields = fields
+def set_inputs(config: Config, data: TrainingData) -> None:
+    config.model.test_cfg.update(grid=data.grid, fields=data.fields, scaling=data.scaling)
+    columns = 3 + len(data.fields)
+    for dataset in _datasets(config)[1:]:  # For mmdet3d's inference functions.
         dataset.pipeline[0].update(load_dim=columns, use_dim=columns)
 
 

@@ -8,14 +8,14 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ..classes import MAX_SCORED_CLASSES, ClassMap
-from ..errors import InputError
-from ..inference.model_file import ModelSpec, load_model
+from ..errors import InputError, faults_of
+from ..fields import FieldSet
 from ..io import open_cloud
 from ..listing import Listing, list_clouds
-from ..scenes.points import require_fields
-from ..scenes.profile import Profile, fitting_grid, profile
+from ..model import ModelSpec, load_model
 from ..splits import Split, leave_out
 from .choices import Choices
+from .profile import Profile, fitting_grid, fitting_scaling, profile
 
 _MAX_CLASSES = 255
 
@@ -30,6 +30,7 @@ class TrainingData:
     scored_classes: ClassMap  # `classes`, and then those that only the validation files have.
     zero_is_class: bool  # In LAS files.
     fields: list[str]
+    scaling: dict[str, list[float]]
     grid: float
 
 
@@ -51,7 +52,8 @@ def examine(choices: Choices, val: Sequence[Path] = (), progress: bool = False) 
 
     fields = _common_fields(profiles) if wanted_fields is None else wanted_fields
     for path, found in zip(paths, profiles):
-        require_fields(path, found.fields, fields)
+        with faults_of(path):
+            FieldSet(fields).columns_among(found.fields)
 
     counts = _pooled_counts(training)
     asprs_codes = all(found.asprs_codes for found in training)
@@ -76,6 +78,7 @@ def examine(choices: Choices, val: Sequence[Path] = (), progress: bool = False) 
         scored_classes=classes.followed_by(held_out_classes),
         zero_is_class=zero_is_class,
         fields=fields,
+        scaling=start.scaling if start else fitting_scaling(training),
         grid=choices.grid or (start.grid if start else fitting_grid(training)),
     )
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import torch
 
 from .. import __version__, records
-from ..inference.checkpoint import export
 from ..io import open_cloud
+from ..model import export
 from ..outputs import Guard
 from ..plugin.datasets import files_of, hold_out
 from ..plugin.launch import wait_for_ranks

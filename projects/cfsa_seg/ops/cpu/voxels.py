@@ -1,12 +1,13 @@
-"""Kernels of grid subsampling. A tile is a cube of TILE_CELLS cells a side, in Morton order."""
+"""Kernels of grid subsampling. A cube has CUBE_CELLS cells a side, in Morton order."""
 
 import numpy as np
 
 from .threads import inlined, kernel
 
-TILE_CELLS = 256
-TILE_BITS = (23, 23, 17)  # Of x, y and z in a tile's key.
+CUBE_CELLS = 256
+CUBE_BITS = (23, 23, 17)  # Of x, y and z in a cube's key.
 BLOCK_VOXELS = 256
+_MOST_STEPS = 2.0**50  # Past this, float64 cannot place a point within its cell.
 Array = np.ndarray
 
 
@@ -19,9 +20,9 @@ def _spread_bits(value: int) -> int:
 
 @kernel
 def locate(
-    xyz: Array, grid: float, anchor: Array, tiles: Array, cells: Array, local: Array
+    xyz: Array, grid: float, anchor: Array, cubes: Array, cells: Array, local: Array
 ) -> bool:
-    """Find each point's tile, cell and place in the tile. False if one is too far from `anchor`.
+    """Find each point's cube, cell and place in the cube. False if one is too far from `anchor`.
 
     The grid is fixed in the world, so it does not depend on the points' order or extent.
     """
@@ -29,14 +30,14 @@ def locate(
         key = cell = 0
         for axis in range(3):
             steps = np.floor(xyz[i, axis] / grid)
-            tile = np.floor(steps / TILE_CELLS)
-            shifted = tile - anchor[axis]
-            if not (0 <= shifted < 1 << TILE_BITS[axis] and abs(steps) < 2.0**50):
+            cube = np.floor(steps / CUBE_CELLS)
+            shifted = cube - anchor[axis]
+            if not (0 <= shifted < 1 << CUBE_BITS[axis] and abs(steps) < _MOST_STEPS):
                 return False
-            key = key << TILE_BITS[axis] | int(shifted)
-            cell |= _spread_bits(int(steps - tile * TILE_CELLS)) << axis
-            local[i, axis] = xyz[i, axis] - tile * TILE_CELLS * grid
-        tiles[i], cells[i] = key, cell
+            key = key << CUBE_BITS[axis] | int(shifted)
+            cell |= _spread_bits(int(steps - cube * CUBE_CELLS)) << axis
+            local[i, axis] = xyz[i, axis] - cube * CUBE_CELLS * grid
+        cubes[i], cells[i] = key, cell
     return True
 
 
@@ -55,14 +56,31 @@ def assign_slots(cells: Array, slot_of_cell: Array, used: int) -> tuple[Array, A
 
 
 @kernel
-def accumulate(slots: Array, values: Array, labels: Array, sums: Array, votes: Array) -> None:
-    """Add each point's values, and 1, to its slot's sums, and its label to the votes."""
+def accumulate(
+    slots: Array, values: Array, labels: Array, sums: Array, votes: Array, lowest: Array
+) -> None:
+    """Add each point's values, and 1, to its slot's sums and its label to the votes, and keep the
+    lowest position."""
     for i, slot in enumerate(slots):
+        if sums[slot, -1] == 0 or values[i, 2] < lowest[slot, 2]:
+            for axis in range(3):
+                lowest[slot, axis] = values[i, axis]
         for column in range(values.shape[1]):
             sums[slot, column] += values[i, column]
         sums[slot, -1] += 1
         if 0 <= labels[i] < votes.shape[1]:
             votes[slot, labels[i]] += 1
+
+
+@kernel
+def first_of_each(voxels: Array, count: int, places: int) -> Array:
+    """The first `places` points of each of `count` voxels, in the order of the voxels."""
+    winners, taken = np.full((count, places), -1), np.zeros(count, np.int64)
+    for i, voxel in enumerate(voxels):
+        if taken[voxel] < places:
+            winners[voxel, taken[voxel]] = i
+            taken[voxel] += 1
+    return winners.ravel()[winners.ravel() >= 0]
 
 
 @kernel

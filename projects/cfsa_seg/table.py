@@ -1,12 +1,15 @@
 """An array of rows that moves from memory to disk as it grows."""
 
+import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 import numpy.typing as npt
+
+from .files import atomic_path
 
 _IN_MEMORY = 48 << 20
 _PIECE = 1 << 20
@@ -36,6 +39,15 @@ class Table:
             table.append(np.zeros(min(_PIECE, length - start), table.dtype))
         return table
 
+    @classmethod
+    def open(cls, path: Path, dtype: npt.DTypeLike) -> 'Table':
+        return cls(dtype, file=path.open('rb', buffering=0))
+
+    def save(self, path: Path) -> None:
+        with atomic_path(path) as draft, draft.open('wb') as out:
+            self.file.seek(0)
+            shutil.copyfileobj(self.file, out)
+
     def __len__(self) -> int:
         return self._length
 
@@ -55,10 +67,8 @@ class Table:
         return np.frombuffer(data, self.dtype)
 
     def write(self, ranges: Ranges, rows: np.ndarray) -> None:
-        data, size = (
-            np.ascontiguousarray(rows, self.dtype.base).reshape(-1).view(np.uint8),
-            self.dtype.itemsize,
-        )
+        data = np.ascontiguousarray(rows, self.dtype.base).reshape(-1).view(np.uint8)
+        size = self.dtype.itemsize
         for start, stop in ranges:
             self.file.seek(start * size)
             self.file.write(data[: (stop - start) * size].data)
@@ -67,3 +77,16 @@ class Table:
     def append(self, rows: np.ndarray) -> None:
         self.write([(self._length, self._length + len(rows))], rows)
         self._length += len(rows)
+
+
+class Column:
+    """A table's rows, converted as they are sliced."""
+
+    def __init__(self, table: Table, convert: Callable[[np.ndarray], np.ndarray]) -> None:
+        self.table, self.convert = table, convert
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return self.convert(self.table[rows])

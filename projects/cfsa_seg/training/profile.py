@@ -9,10 +9,9 @@ import torch
 
 from ..classes import count_classes
 from ..errors import InputError
-from ..io import CloudFile
+from ..fields import FieldSet, Observer
+from ..io import CHUNK, FIELDS, CloudFile
 from ..ops import knn
-from .fields import FieldScaler
-from .points import CHUNK
 
 _PROBES = 64
 _K = 16
@@ -25,6 +24,7 @@ class Profile(NamedTuple):
     fields: list[str]  # Those that are not blank.
     spacing: float  # Between points on a surface, in metres; NaN for too few points.
     asprs_codes: bool
+    deciles: dict[str, list[float]]  # Of the fields that are not standard.
 
 
 def profile(file: CloudFile, fields: Sequence[str] | None, zero_is_class: bool) -> Profile:
@@ -32,13 +32,14 @@ def profile(file: CloudFile, fields: Sequence[str] | None, zero_is_class: bool) 
     if not file.has_labels:
         raise InputError(f'{file.path}: has no class labels')
     fields = file.fields if fields is None else fields
-    codes, scaler, probes = Counter[int](), FieldScaler(fields), None
+    observer = Observer(fields, sampled=[name for name in fields if name not in FIELDS])
+    codes, probes = Counter[int](), None
     nearest = torch.full((_PROBES, _K), torch.inf, dtype=torch.float64)
     for cloud in file.chunks(CHUNK, fields):
         codes.update(count_classes(cloud.truth(zero_is_class), file.path))
         usable = cloud.usable & (np.abs(cloud.xyz) < _FARTHEST).all(axis=1)
         if fields:
-            scaler.observe(np.stack([cloud.fields[name][usable] for name in fields], axis=1))
+            observer.observe(np.stack([cloud.fields[name][usable] for name in fields], axis=1))
         xyz = cloud.xyz[usable]
         if len(xyz) < _K:
             continue
@@ -49,8 +50,19 @@ def profile(file: CloudFile, fields: Sequence[str] | None, zero_is_class: bool) 
         nearest = torch.cat([nearest, knn(support, query, _K)[1]], 1).sort(1).values[:, :_K]
     # A disc out to the K-th neighbour holds K points: pi r^2 = K spacing^2.
     spacing = np.nan if probes is None else float(nearest[:, -1].median()) * np.sqrt(np.pi / _K)
-    present = [name for name in fields if name not in scaler.blank_fields]
-    return Profile(codes, present, spacing, file.asprs_codes)
+    statistics = observer.statistics()
+    blank = FieldSet(fields).blank(statistics)
+    present = [name for name in fields if name not in blank]
+    return Profile(codes, present, spacing, file.asprs_codes, statistics.deciles)
+
+
+def fitting_scaling(profiles: list[Profile]) -> dict[str, list[float]]:
+    """For each field that is not standard: the files' median, and the range of their middle 80%."""
+    scaling = {}
+    for name in sorted({name for found in profiles for name in found.deciles}):
+        lows, medians, highs = zip(*(p.deciles[name] for p in profiles if name in p.deciles))
+        scaling[name] = [float(np.median(medians)), max(highs) - min(lows) or 1.0]
+    return scaling
 
 
 def fitting_grid(profiles: list[Profile]) -> float:

@@ -8,22 +8,17 @@ import torch
 from torch.torch_version import TorchVersion
 
 from ..errors import InputError
-from .model_file import ModelSpec, load_model, save_model
+from .file import KEY, describing, load_model, save_model
+from .migrations import check_version, current_description
+from .spec import ModelSpec
 
-FORMAT_VERSION = 1
-META_KEY = 'cfsa_seg'
-_HEAD = 'decode_head.'  # What mmdet3d's segmentors put before `Network`'s `decoder`.
 _FIRST_SAFE_TORCH = '2.10'  # Before it, `weights_only` has CVE-2025-32434 or CVE-2026-24747.
 
 
 def read_checkpoint(path: Path) -> dict:
     """A checkpoint, or a model file as a checkpoint of weights alone."""
     if path.suffix == '.safetensors':
-        weights = load_model(path)[1].state_dict()
-        named = {
-            _HEAD * name.startswith('decoder.') + name: tensor for name, tensor in weights.items()
-        }
-        return {'state_dict': named, 'meta': {}}
+        return {'state_dict': load_model(path)[1].state_dict(), 'meta': {}}
     if not path.is_file():
         raise InputError(f'{path}: no such checkpoint')
     if TorchVersion(torch.__version__) < _FIRST_SAFE_TORCH:
@@ -42,26 +37,25 @@ def read_checkpoint(path: Path) -> dict:
         raise InputError(f'{path}: holds no weights')
     if 'state_dict' not in checkpoint:
         checkpoint = {'state_dict': checkpoint}
-    if checkpoint.setdefault('meta', {}).get(META_KEY, {}).get('format', 0) > FORMAT_VERSION:
-        raise InputError(f'{path}: needs a newer cfsa-seg')
+    with describing(path):
+        check_version(checkpoint.setdefault('meta', {}).get(KEY, {}).get('format', 0))
     return checkpoint
 
 
 def export(checkpoint_path: Path, model_path: Path) -> None:
     checkpoint = read_checkpoint(checkpoint_path)
-    description = checkpoint['meta'].get(META_KEY, {}).get('model')
-    if description is None:
-        raise InputError(
-            f'{checkpoint_path}: only a checkpoint of a CFSASegmentor whose backbone, neck and '
-            'main head are ours converts; use others with tools/test.py'
-        )
+    with describing(checkpoint_path):
+        ours = checkpoint['meta'].get(KEY, {})
+        if ours.get('model') is None:
+            raise InputError(
+                'only a checkpoint of a CFSASegmentor with no stock backbone, neck or main head '
+                'converts; use others with tools/test.py'
+            )
+        spec = ModelSpec(**current_description(ours['model'], ours['format']))
     weights = {
-        name.removeprefix(_HEAD): tensor
+        name: tensor
         for name, tensor in checkpoint['state_dict'].items()
-        if name.startswith(('backbone.', 'neck.', f'{_HEAD}decoder.'))
+        if name.startswith(('backbone.', 'neck.', 'decode_head.'))
+        and not name.startswith('decode_head.losses.')
     }
-    try:
-        spec = ModelSpec(**description)
-    except (LookupError, ValueError, TypeError, AttributeError) as error:
-        raise InputError(f'{checkpoint_path}: describes no usable model: {error}') from None
     save_model(model_path, spec, weights)

@@ -1,0 +1,169 @@
+"""Heights over the terrain, from near to far. No point need be known to be ground.
+
+The floor is the lowest point of each small cell in plan, isolated points aside, since noise lies
+under the ground. Each field is the height over a surface made of the floor. Lengths are in voxels,
+so that rooms and landscapes are treated alike; the remarks in metres are for a 0.5 m grid.
+"""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from ..ops import knn
+from ..ops.cpu import surfaces
+from ..ops.cpu.voxels import CUBE_CELLS
+from ..table import Table
+
+Column = tuple[int, int]  # The place in plan of a stack of cubes, counted from the world's origin.
+
+_FLOOR_CELL = 2
+_OVERVIEW_CELL = 16
+_OVERVIEW_COLUMNS = 2  # To each side.
+OVERVIEW_REACH = (_OVERVIEW_COLUMNS + 1) * CUBE_CELLS  # The farthest that a point's heights see.
+
+# A voxel is isolated if its fourth neighbour is this many times farther than is usual in its
+# column. Heights count triple, because a surface's neighbours lie beside it and noise's do not.
+_ISOLATION = 2.8
+_SUPPORTERS = 4
+_STRETCH = np.array([1, 1, 3], np.float32)
+
+_LINEAR_HEIGHT = 0.2  # Up to here (10 cm) a field is linear in the height, and then logarithmic.
+_COMPRESSION = 4  # Brings 10 m to about 1.3.
+_CACHED_COLUMNS = 128  # About 0.25 MB each.
+
+
+@dataclass(frozen=True)
+class Plane:
+    """In each cell, a plane that rests on the lowest points of it and its eight neighbours."""
+
+    cell: int
+    margin = 1  # The cells needed around a column.
+
+    def surface(self, lowest: np.ndarray) -> np.ndarray:
+        return surfaces.resting_planes(lowest, float(self.cell))
+
+    def heights(self, surface: np.ndarray, xyz: np.ndarray) -> np.ndarray:
+        return surfaces.over_planes(surface, float(self.cell), xyz)
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The floor without all that is narrower than `window` cells."""
+
+    cell: int
+    window: int
+
+    @property
+    def margin(self) -> int:
+        return self.window
+
+    def surface(self, lowest: np.ndarray) -> np.ndarray:
+        floor = lowest[..., 2]
+        eroded = ndimage.minimum_filter(floor, self.window, mode='nearest')
+        # A window must be centred on data, or a roof at the edge of a survey would hold it up.
+        eroded[np.isinf(floor)] = -np.inf
+        opened = ndimage.maximum_filter(eroded, self.window, mode='nearest')
+        crop = self.margin - 1
+        return opened[crop:-crop, crop:-crop].copy()
+
+    def heights(self, surface: np.ndarray, xyz: np.ndarray) -> np.ndarray:
+        return surfaces.over_raster(surface, float(self.cell), xyz)
+
+
+Height = Plane | Opening
+HEIGHTS: dict[str, Height] = {
+    'height_2': Plane(_FLOOR_CELL),  # 1 m
+    'height_8': Plane(8),  # 4 m
+    'height_28': Opening(4, 7),  # 14 m
+    'height_76': Opening(4, 19),  # 38 m
+    'height_208': Opening(_OVERVIEW_CELL, 13),  # 104 m
+    'height_528': Opening(_OVERVIEW_CELL, 33),  # 264 m
+}
+
+
+class Terrain:
+    """The floor of a cloud, column by column. Positions are in voxels, with x and y counted from
+    their column's corner. Only the coarse overview stays in memory."""
+
+    def __init__(self, heights: list[Height], scratch: Path | None) -> None:
+        self.heights = heights
+        self._floors = Table(('f8', (3,)), scratch)
+        self._spans: dict[Column, slice] = {}
+        self._overview: dict[Column, np.ndarray] = {}
+        self._surfaces: dict[Column, list[np.ndarray]] = {}
+
+    def add_column(self, column: Column, lowest: np.ndarray) -> None:
+        """Take the (V, 3) lowest points of all the column's voxels."""
+        floor = _thinned(lowest[_is_supported(lowest)], _FLOOR_CELL)
+        self._spans[column] = slice(len(self._floors), len(self._floors) + len(floor))
+        self._floors.append(floor)
+        self._extend_overview(column, floor)
+
+    def overview(self) -> np.ndarray:
+        """(M, 3) in voxels from the world's origin: what other files need of this terrain."""
+        parts = [points + _corner(column) for column, points in self._overview.items()]
+        return np.concatenate([np.empty((0, 3)), *parts])
+
+    def add_overview(self, points: np.ndarray) -> None:
+        columns, which = np.unique(points[:, :2] // CUBE_CELLS, axis=0, return_inverse=True)
+        for index, (x, y) in enumerate(columns.astype(int).tolist()):
+            self._extend_overview((x, y), points[which.ravel() == index] - _corner((x, y)))
+
+    def _extend_overview(self, column: Column, points: np.ndarray) -> None:
+        known = self._overview.get(column, np.empty((0, 3)))
+        self._overview[column] = _thinned(np.concatenate([known, points]), _OVERVIEW_CELL)
+
+    def fields(self, column: Column, xyz: np.ndarray) -> np.ndarray:
+        """(N, len(heights)) for points of one column."""
+        if column not in self._surfaces:
+            if len(self._surfaces) == _CACHED_COLUMNS:
+                del self._surfaces[next(iter(self._surfaces))]
+            self._surfaces[column] = self._make_surfaces(column)
+        pairs = zip(self.heights, self._surfaces[column])
+        heights = np.stack([height.heights(surface, xyz) for height, surface in pairs], 1)
+        return np.arcsinh(heights / _LINEAR_HEIGHT) / _COMPRESSION
+
+    def _make_surfaces(self, column: Column) -> list[np.ndarray]:
+        @functools.cache
+        def around(coarse: bool) -> np.ndarray:
+            reach = _OVERVIEW_COLUMNS if coarse else 1
+            steps = range(-reach, reach + 1)
+            parts = [np.empty((0, 3))]
+            for step in ((x, y) for x in steps for y in steps):
+                other = (column[0] + step[0], column[1] + step[1])
+                if coarse and other in self._overview:
+                    parts.append(self._overview[other] + _corner(step))
+                elif not coarse and other in self._spans:
+                    parts.append(self._floors[self._spans[other]] + _corner(step))
+            return np.concatenate(parts)
+
+        return [
+            height.surface(
+                _raster(around(height.cell >= _OVERVIEW_CELL), height.cell, height.margin)
+            )
+            for height in self.heights
+        ]
+
+
+def _corner(column: Column) -> np.ndarray:
+    return np.array([*column, 0.0]) * CUBE_CELLS
+
+
+def _raster(points: np.ndarray, cell: int, margin: int) -> np.ndarray:
+    """(n, n, 3): each cell's lowest point, over a column and its margin. Infinite where none is."""
+    return surfaces.lowest_points(points, float(cell), margin, CUBE_CELLS // cell + 2 * margin)
+
+
+def _thinned(points: np.ndarray, cell: int) -> np.ndarray:
+    lowest = _raster(points, cell, 0).reshape(-1, 3)
+    return lowest[np.isfinite(lowest[:, 2])]
+
+
+def _is_supported(points: np.ndarray) -> np.ndarray:
+    stretched = torch.from_numpy((points - points[0]).astype(np.float32) * _STRETCH)
+    distances = knn(stretched, stretched, 1 + _SUPPORTERS)[1][:, -1].numpy()
+    return distances <= _ISOLATION * np.median(distances)

@@ -1,0 +1,20 @@
+"""What is asked of a model."""
+
+from dataclasses import dataclass
+
+from ..errors import InputError
+
+
+@dataclass(frozen=True)
+class Request:
+    """`Model.predict` explains each."""
+
+    votes: int = 1
+    keep: tuple[int, ...] = ()
+    confidence: bool = False
+    probabilities: bool = False
+    assume_airborne: bool = False
+
+    def __post_init__(self) -> None:
+        if self.votes < 1:
+            raise InputError(f'votes must be at least 1, not {self.votes}')

@@ -1,0 +1,57 @@
+"""The airborne model's data, which is altered anew as it is drawn."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmdet3d.registry import DATASETS, TRANSFORMS
+
+from .. import airborne
+from ..scenes import Scene
+from .crops import SampleCrop
+from .datasets import StreamedDataset
+
+
+@DATASETS.register_module()
+class AirborneDataset(StreamedDataset):
+    """One endless item: the `TrainingScenes` of the files that `airborne.prepare` has written."""
+
+    def __init__(self, data_root: str, generated: int = 300, **arguments: Any) -> None:
+        self.scenes = airborne.TrainingScenes(Path(data_root), generated)
+        super().__init__({'classes': airborne.NAMES, 'codes': airborne.CODES}, **arguments)
+
+    def load_data_list(self) -> list[dict]:
+        return [{}]
+
+
+@TRANSFORMS.register_module()
+class SampleAlteredCrop(SampleCrop):
+    """`SampleCrop` of an `AirborneDataset`. A scene costs far more than a crop, so each loader
+    keeps a pool of scenes, and replaces the oldest after every `crops_per_scene`.
+
+    Args:
+        balance: How a scene's crops are shared among its classes: 0 by their size, 1 equally.
+    """
+
+    def __init__(
+        self, pool: int = 24, crops_per_scene: int = 8, balance: float = 0.45, **arguments: Any
+    ) -> None:
+        super().__init__(**arguments)
+        self.pool, self.crops_per_scene, self.balance = pool, crops_per_scene, balance
+        self.scenes: list[Scene] = []
+        self.crops = 0
+
+    def scene(self, results: dict) -> Scene:
+        if self.crops % self.crops_per_scene == 0 or len(self.scenes) < self.pool // 4:
+            # mmengine seeds numpy's global state for each worker.
+            random = np.random.default_rng(np.random.randint(2**31, size=4))
+            cloud = results['dataset'].scenes.draw(random)
+            fresh = self.subsample([cloud], airborne.UNLABELLED)
+            self.scenes = [fresh, *self.scenes][: self.pool]
+        self.crops += 1
+        scene = self.scenes[np.random.randint(len(self.scenes))]
+        weights = (scene.blocks['classes'].sum(0)[:-1] + 1.0) ** -self.balance
+        # Noise is in most crops anyway, and a crop around a far point would hold little else.
+        weights[[airborne.labels.LOW_NOISE, airborne.labels.HIGH_NOISE]] = weights.min()
+        results['class_weights'] = weights
+        return scene

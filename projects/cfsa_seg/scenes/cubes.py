@@ -1,0 +1,147 @@
+"""Points regrouped into cubes of space, whatever their order and however many they are."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ..errors import UnnamedFault
+from ..fields import FieldSet
+from ..io import CHUNK, Cloud
+from ..ops.cpu.cell_trees import bounds
+from ..ops.cpu.voxels import CUBE_BITS, CUBE_CELLS, locate
+from ..table import Ranges, Table
+from .context import Surroundings
+
+# Each cube costs time of its own, so a cloud may have only so many nearly empty ones.
+_FREE_CUBES = 5000
+_POINTS_PER_CUBE = 20
+_SHIFTS = np.array([CUBE_BITS[1] + CUBE_BITS[2], CUBE_BITS[2], 0])
+_KEY_REACH = 2.0 ** (np.array(CUBE_BITS) - 1)  # In cubes, from the first point.
+
+
+class Cubes:
+    """Each chunk's usable points, sorted by cube into one table, and where each cube's runs are.
+
+    Cubes are numbered in the order of x, y and z. The cloud's own points come first in the table.
+    """
+
+    def __init__(
+        self,
+        chunks: Iterable[Cloud],
+        surroundings: Iterable[Surroundings],
+        grid: float,
+        fields: FieldSet,
+        scratch: Path | None,
+    ) -> None:
+        self.grid, self.fields = grid, fields
+        values = ('values', 'f4', (3 + len(fields.carried),))
+        self.points = Table([values, ('cell', 'i4'), ('label', 'i4')], scratch)
+        self.rows = Table('i4', scratch)  # Each stored point's row in its chunk.
+        self.chunk_sizes: list[tuple[int, int]] = []  # Of the own chunks: all points, and usable.
+        self.keys = np.empty(0, np.int64)
+        self.bounds = np.array([[np.inf] * 3, [-np.inf] * 3])  # Of the own points.
+        self._anchor = np.zeros(3)  # The cube whose key is 0.
+        self._stored = [np.empty((0, 3), np.int64)]  # Each run's key, start and stop.
+
+        observer = fields.observer()
+        for chunk in chunks:
+            rows, xyz, table = self._usable(chunk)
+            observer.observe(table)
+            if len(xyz):
+                low, high = bounds(xyz)
+                self.bounds = np.array(
+                    [self.bounds[0].clip(max=low), self.bounds[1].clip(min=high)]
+                )
+            self._store(rows, xyz, table, chunk.labels)
+            self.chunk_sizes.append((len(chunk.xyz), len(rows)))
+        self.statistics, self.own_points = observer.statistics(), len(self.points)
+        fields.refuse_blank(self.statistics)
+        for chunk, statistics in surroundings:
+            rows, xyz, table = self._usable(chunk)
+            fields.scale(table, statistics)
+            self._store(rows, xyz, table, None)
+
+        runs = np.concatenate(self._stored)
+        runs = runs[np.argsort(runs[:, 0], kind='stable')]
+        self._runs = runs[:, 1:]
+        self._first_runs = np.append(np.searchsorted(runs[:, 0], self.keys), len(runs))
+
+    def _usable(self, chunk: Cloud) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        rows = np.flatnonzero(chunk.usable).astype(np.int32)
+        xyz, table = np.ascontiguousarray(chunk.xyz, np.float64), self.fields.read(chunk)
+        return (rows, xyz, table) if len(rows) == len(xyz) else (rows, xyz[rows], table[rows])
+
+    def _store(
+        self, rows: np.ndarray, xyz: np.ndarray, table: np.ndarray, labels: np.ndarray | None
+    ) -> None:
+        if not len(rows):
+            return
+        if not len(self.points):
+            self._anchor = xyz[0] // (CUBE_CELLS * self.grid) - _KEY_REACH
+        keys, cells = np.empty(len(rows), np.int64), np.empty(len(rows), np.int32)
+        local = np.empty((len(rows), 3), np.float32)
+        if not locate(xyz, self.grid, self._anchor, keys, cells, local):
+            across, _, up = _KEY_REACH * CUBE_CELLS * self.grid / 1000
+            raise UnnamedFault(f'has points over {across:,.0f} km apart, or {up:,.0f} km in height')
+        order = np.argsort(keys, kind='stable')
+        keys, rows = keys[order], rows[order]
+        points = np.empty(len(rows), self.points.dtype)
+        points['values'][:, :3] = local.take(order, 0)
+        points['values'][:, 3:] = table.take(order, 0)
+        points['cell'] = cells[order]
+        points['label'] = -1 if labels is None else labels[rows]
+        starts = np.flatnonzero(np.diff(keys, prepend=-1))
+        edges = len(self.points) + np.append(starts, len(rows))
+        self._stored.append(np.stack([keys[starts], edges[:-1], edges[1:]], 1))
+        self.points.append(points)
+        self.rows.append(rows)
+        self.keys = np.union1d(self.keys, keys[starts])
+        if len(self.keys) > _FREE_CUBES + len(self.points) // _POINTS_PER_CUBE:
+            raise UnnamedFault(
+                f'its points are too far apart for a {self.grid:g} m grid; '
+                'if it is not in metres, set --units'
+            )
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def place(self, cube: int) -> np.ndarray:
+        """(3,): how many cubes it lies from the world's origin."""
+        return (self.keys[cube] >> _SHIFTS) % (1 << np.array(CUBE_BITS)) + self._anchor
+
+    def column(self, cube: int) -> tuple[int, int]:
+        x, y, _ = self.place(cube)
+        return int(x), int(y)
+
+    def sizes(self) -> np.ndarray:
+        """The number of points in each cube."""
+        total = np.append(0, np.cumsum(self._runs[:, 1] - self._runs[:, 0]))
+        return np.diff(total[self._first_runs])
+
+    def pieces(self, cube: int, own: bool) -> Iterator[tuple[Ranges, np.ndarray]]:
+        """The runs and rows of the cube's own points, or of its surroundings, with scaled fields.
+
+        They come about a chunk's worth at a time, since one cube can hold most of a scan.
+        """
+        runs = self._runs[self._first_runs[cube] : self._first_runs[cube + 1]]
+        runs = runs[(runs[:, 0] < self.own_points) == own]
+        piece = np.cumsum(runs[:, 1] - runs[:, 0]) // CHUNK
+        for part in np.split(runs, np.flatnonzero(np.diff(piece)) + 1) if len(runs) else ():
+            points = self.points.read(part.tolist())
+            if own:
+                self.fields.scale(points['values'][:, 3:], self.statistics)
+            yield part.tolist(), points
+
+    def islands(self) -> np.ndarray:
+        """A number for each cube, shared by cubes that touch, directly or through others."""
+        if not len(self):
+            return np.empty(0, np.int64)
+        steps = (np.indices((3, 3, 3)).reshape(3, -1).T - 1) @ (1 << _SHIFTS)
+        wanted = self.keys[:, None] + steps[steps < 0]  # The others are the same pairs reversed.
+        found = np.searchsorted(self.keys, wanted).clip(max=len(self) - 1)
+        cubes, sides = np.nonzero(self.keys[found] == wanted)
+        links = coo_array((np.ones(len(cubes)), (cubes, found[cubes, sides])), (len(self),) * 2)
+        return connected_components(links, directed=False)[1]

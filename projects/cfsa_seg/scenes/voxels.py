@@ -1,0 +1,65 @@
+"""One cube's points merged into voxels, and those into a scene's blocks."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..ops.cpu.voxels import accumulate, assign_slots, block_starts
+from .scene import block_dtype
+
+
+class Merged(NamedTuple):
+    """A cube's voxels in Morton order."""
+
+    cells: np.ndarray
+    means: np.ndarray  # (V, 3 + F) of their points' values
+    votes: np.ndarray  # (V, labels)
+    lowest: np.ndarray  # (V, 3)
+
+
+def merge(pieces: Iterable[np.ndarray], num_labels: int, slot_of_cell: np.ndarray) -> Merged:
+    """`slot_of_cell` is working space, with a zero for each cell of a cube, and is left so."""
+    cells, totals = np.empty(0, np.int32), list[np.ndarray]()
+    for points in pieces:
+        values = points['values'].copy()
+        slots, fresh = assign_slots(points['cell'].copy(), slot_of_cell, len(cells))
+        cells = np.append(cells, fresh)
+        room: list[np.ndarray] = [
+            np.zeros((len(fresh), values.shape[1] + 1)),  # The sums, then the count.
+            np.zeros((len(fresh), num_labels), np.int32),
+            np.zeros((len(fresh), 3), np.float32),
+        ]
+        totals = [np.vstack(pair) for pair in zip(totals, room)] if totals else room
+        accumulate(slots, values, points['label'].copy(), *totals)
+    cells.sort()
+    order = slot_of_cell[cells] - 1
+    slot_of_cell[cells] = 0
+    sums, votes, lowest = (total.take(order, 0) for total in totals)
+    return Merged(cells, sums[:, :-1] / sums[:, -1:], votes, lowest)
+
+
+def elect(votes: np.ndarray, keep_rare: bool) -> np.ndarray:
+    """Each voxel's commonest label, or the number of labels if none of its points has one.
+
+    With `keep_rare`, a vote is divided by the root of its label's count, so a wire outvotes leaves.
+    """
+    if not votes.size:
+        return np.zeros(len(votes), np.int32)
+    weighted = votes / np.sqrt(votes.sum(0) + 1) if keep_rare else votes
+    return np.where(votes.any(1), weighted.argmax(1), votes.shape[1])
+
+
+def blocks_of(merged: Merged, labels: np.ndarray, origin: np.ndarray, grid: float) -> np.ndarray:
+    """The cube's blocks, with `start` counted from its first voxel."""
+    starts, kinds = block_starts(merged.cells), merged.votes.shape[1] + 1
+    blocks = np.zeros(len(starts), block_dtype(kinds - 1))
+    blocks['origin'], blocks['start'] = origin, starts
+    blocks['count'] = np.diff(starts, append=len(labels))
+    xyz = np.ascontiguousarray(merged.means[:, :3].T, np.float32)
+    # The padding gives every box a volume, and keeps rounding from putting a voxel outside it.
+    blocks['box'][:, 0] = origin + np.minimum.reduceat(xyz, starts, 1).T - grid / 4
+    blocks['box'][:, 1] = origin + np.maximum.reduceat(xyz, starts, 1).T + grid / 4
+    pairs = np.repeat(np.arange(len(starts)), blocks['count']) * kinds + labels
+    blocks['classes'] = np.bincount(pairs, minlength=len(starts) * kinds).reshape(-1, kinds)
+    return blocks

@@ -1,0 +1,73 @@
+"""Heights over the terrain, on ground whose shape is known."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cfsa_seg.fields import HEIGHTS, FieldSet
+from cfsa_seg.io import Cloud
+from cfsa_seg.scenes import Context, Subsampled
+
+GRID = 0.5
+FIELDS = FieldSet(derived=list(HEIGHTS))
+
+
+def heights(xyz, context=None):
+    """Each field's heights in metres."""
+    cloud = Subsampled([Cloud(xyz, {}, None)], GRID, FIELDS, context=context)
+
+    def of_points(points):
+        return cloud.heights(points.cube, points.stored['values'][:, :3])
+
+    fields = cloud.spread(of_points, np.zeros(len(FIELDS), np.float32))[:]
+    return dict(zip(HEIGHTS, 0.1 * np.sinh(4 * fields.T)))
+
+
+def flat(width, density, seed=0):
+    return np.random.default_rng(seed).random((int(density * width**2), 3)) * [width, width, 0]
+
+
+@settings(max_examples=8)
+@given(slope=st.floats(-0.8, 0.8), shift=st.sampled_from([0, -37.3, 627285.1]))
+def test_a_bush_on_a_slope_across_the_edges_of_cubes(slope, shift):
+    xyz = flat(60, 8) + [100, 100, 0]
+    is_bush = np.arange(len(xyz)) % 10 == 0
+    xyz[:, 2] = slope * xyz[:, 0] + 0.4 * is_bush
+    found = heights(xyz + shift)
+    for name in ('height_2', 'height_8'):
+        assert np.percentile(np.abs(found[name] - 0.4 * is_bush), 95) < 0.05
+
+
+@pytest.mark.parametrize(
+    ('width', 'too_narrow', 'wide_enough'),
+    [
+        (8, 'height_8', 'height_28'),
+        (30, 'height_28', 'height_76'),
+        (220, 'height_208', 'height_528'),
+    ],
+)
+def test_a_roof_stands_over_the_openings_wider_than_it(width, too_narrow, wide_enough):
+    xyz = flat(300, 1)
+    from_middle = np.abs(xyz[:, :2] - 150).max(1)
+    xyz[:, 2] = 9 * (from_middle < width / 2)
+    found = heights(xyz)
+    np.testing.assert_allclose(found[wide_enough], xyz[:, 2], atol=0.01)
+    if width > 8:
+        np.testing.assert_allclose(found[too_narrow][from_middle < 2], 0, atol=0.01)
+
+
+def test_low_noise_does_not_lower_the_terrain():
+    xyz = flat(80, 10)
+    xyz[::100, 2] = -np.random.default_rng(1).uniform(2, 15, len(xyz[::100]))
+    for found in heights(xyz).values():
+        assert np.percentile(np.abs(found - xyz[:, 2]), 99) < 0.01
+
+
+def test_the_overview_of_other_files_shows_that_a_whole_file_is_a_roof():
+    xyz = flat(300, 1)
+    is_roof = np.abs(xyz[:, :2] - 150).max(1) < 60
+    xyz[is_roof, 2] = 9
+    around = Subsampled([Cloud(xyz[~is_roof], {}, None)], GRID, FIELDS).terrain.overview()
+    assert np.abs(heights(xyz[is_roof])['height_528']).max() < 0.01
+    np.testing.assert_allclose(heights(xyz[is_roof], Context([], around))['height_528'], 9, 1e-3)
