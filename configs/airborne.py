@@ -16,8 +16,8 @@ model = dict(
             [0, 2, 3, 6, 7],
         ],
         loss_decode=[
-            dict(type='WeightedCrossEntropy', power=0.25),
-            dict(type='LovaszLoss', reduction='none', loss_weight=0.5),
+            dict(type='WeightedCrossEntropy', power=0.3),
+            dict(type='LovaszLoss', reduction='none'),
         ],
     ),
     test_cfg=dict(
@@ -29,16 +29,17 @@ model = dict(
         airborne=True,
     ),
 )
+# Sized for one CPU core. Small crops show the network more places in the same time.
+train_cfg = dict(max_epochs=1000, seconds=3720)
+optim_wrapper = dict(optimizer=dict(weight_decay=0.04))
 train_dataloader = dict(
-    batch_size=16,
-    num_workers=14,
-    persistent_workers=True,
-    sampler=dict(type='CropSampler', num_samples=500 * 16),
+    batch_size=6,
+    sampler=dict(type='CropSampler', num_samples=500 * 6),
     dataset=dict(
         type='AirborneDataset',
         data_root='work_dirs/airborne/data',
         pipeline=[
-            dict(type='SampleAlteredCrop', keep_rare=True, jitter=0.7),
+            dict(type='SampleAlteredCrop', crop_points=6144, keep_rare=True, jitter=0.3),
             dict(type='Pack3DDetInputs', keys=['points', 'pts_semantic_mask']),
         ],
     ),

@@ -45,5 +45,5 @@ def test_returns_count_the_others_of_the_pulse_and_may_be_missing():
 
 
 def test_an_unknown_derived_field_is_refused_with_the_known_ones():
-    with pytest.raises(InputError, match=r'slope is none of .*height_528'):
+    with pytest.raises(InputError, match=r'slope is none of .*height_720'):
         FieldSet(derived=['slope'])

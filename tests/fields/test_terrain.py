@@ -44,7 +44,7 @@ def test_a_bush_on_a_slope_across_the_edges_of_cubes(slope, shift):
     [
         (8, 'height_8', 'height_28'),
         (30, 'height_28', 'height_76'),
-        (220, 'height_208', 'height_528'),
+        (220, 'height_240', 'height_720'),
     ],
 )
 def test_a_roof_stands_over_the_openings_wider_than_it(width, too_narrow, wide_enough):
@@ -69,5 +69,5 @@ def test_the_overview_of_other_files_shows_that_a_whole_file_is_a_roof():
     is_roof = np.abs(xyz[:, :2] - 150).max(1) < 60
     xyz[is_roof, 2] = 9
     around = Subsampled([Cloud(xyz[~is_roof], {}, None)], GRID, FIELDS).terrain.overview()
-    assert np.abs(heights(xyz[is_roof])['height_528']).max() < 0.01
-    np.testing.assert_allclose(heights(xyz[is_roof], Context([], around))['height_528'], 9, 1e-3)
+    assert np.abs(heights(xyz[is_roof])['height_720']).max() < 0.01
+    np.testing.assert_allclose(heights(xyz[is_roof], Context([], around))['height_720'], 9, 1e-3)

@@ -75,7 +75,7 @@ def test_strays_are_noise_without_the_network():
 
     ground = np.random.default_rng(0).random((3000, 3)) * [30, 30, 0]
     xyz = np.vstack([[[9, 9, -400], [9, 9, 400], [5000, 0, 0]], ground])
-    fields = FieldSet(derived=['height_528'])
+    fields = FieldSet(derived=['height_720'])
     labeller = Labeller(VoxelReadout(network, 3), 0.5, 9000, fields, noise_classes=(1, 2))
     assert labeller.label([Cloud(xyz, {}, None)])[:]['label'].tolist() == [1, 2, 2] + [0] * 3000
     assert len(sizes) == 1

@@ -156,10 +156,10 @@ def test_a_tile_sees_the_terrain_of_files_that_do_not_touch_it():
     square = np.c_[np.indices((20, 20)).reshape(2, -1).T, np.zeros(400)]
     for name, corner in {'a': (0, 0, 9), 'b': (60, 0, 0), 'c': (5000, 0, -50)}.items():
         write_las(Path(f'in/{name}.las'), Cloud(square + corner, {}, None))
-    vicinity = jobs_of(untrained_model('height_528'))[0].vicinity
+    vicinity = jobs_of(untrained_model('height_720'))[0].vicinity
     assert not vicinity.neighbours and [seen.source.stem for seen in vicinity.in_view] == ['b']
     roof = [Cloud(square + (0, 0, 9), {}, None)]
-    cloud = Subsampled(roof, 0.3, FieldSet(derived=['height_528']), context=vicinity.context())
+    cloud = Subsampled(roof, 0.3, FieldSet(derived=['height_720']), context=vicinity.context())
     np.testing.assert_allclose(cloud.scene.voxels[:]['values'][:, 3], np.arcsinh(150) / 4, 1e-5)
 
 

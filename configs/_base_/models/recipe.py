@@ -5,7 +5,7 @@ model = dict(
     data_preprocessor=dict(type='Det3DDataPreprocessor'),
     backbone=dict(
         type='CFSABackbone',
-        widths=(24, 48, 80, 112, 128),
+        widths=(16, 40, 72, 112, 128),
         ratios=(4, 4, 4, 4, 2),
         sampling=dict(type='GridSampling'),
         block=[dict(type='EdgeMaxBlock', steps=steps) for steps in (1, 2, 2, 2, 1)],
@@ -22,6 +22,6 @@ model = dict(
         ],
     ),
     test_cfg=dict(
-        derived=['height_2', 'height_8', 'height_28', 'height_76', 'height_208', 'height_528']
+        derived=['height_2', 'height_8', 'height_28', 'height_76', 'height_240', 'height_720']
     ),
 )

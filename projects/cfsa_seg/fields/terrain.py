@@ -22,7 +22,7 @@ Column = tuple[int, int]  # The place in plan of a stack of cubes, counted from 
 
 _FLOOR_CELL = 2
 _OVERVIEW_CELL = 16
-_OVERVIEW_COLUMNS = 2  # To each side.
+_OVERVIEW_COLUMNS = 3  # To each side.
 OVERVIEW_REACH = (_OVERVIEW_COLUMNS + 1) * CUBE_CELLS  # The farthest that a point's heights see.
 
 # A voxel is isolated if its fourth neighbour is this many times farther than is usual in its
@@ -80,8 +80,8 @@ HEIGHTS: dict[str, Height] = {
     'height_8': Plane(8),  # 4 m
     'height_28': Opening(4, 7),  # 14 m
     'height_76': Opening(4, 19),  # 38 m
-    'height_208': Opening(_OVERVIEW_CELL, 13),  # 104 m
-    'height_528': Opening(_OVERVIEW_CELL, 33),  # 264 m
+    'height_240': Opening(_OVERVIEW_CELL, 15),  # 120 m
+    'height_720': Opening(_OVERVIEW_CELL, 45),  # 360 m
 }
 
 

@@ -34,7 +34,7 @@ class SampleAlteredCrop(SampleCrop):
     """
 
     def __init__(
-        self, pool: int = 24, crops_per_scene: int = 8, balance: float = 0.45, **arguments: Any
+        self, pool: int = 64, crops_per_scene: int = 16, balance: float = 0.5, **arguments: Any
     ) -> None:
         super().__init__(**arguments)
         self.pool, self.crops_per_scene, self.balance = pool, crops_per_scene, balance
@@ -42,16 +42,17 @@ class SampleAlteredCrop(SampleCrop):
         self.crops = 0
 
     def scene(self, results: dict) -> Scene:
-        if self.crops % self.crops_per_scene == 0 or len(self.scenes) < self.pool // 4:
+        if self.crops % self.crops_per_scene == 0 or len(self.scenes) < self.pool // 2:
             # mmengine seeds numpy's global state for each worker.
             random = np.random.default_rng(np.random.randint(2**31, size=4))
             cloud = results['dataset'].scenes.draw(random)
             fresh = self.subsample([cloud], airborne.UNLABELLED)
+            # As one island, or a crop around far noise would hold nothing else to learn from.
+            fresh.islands, fresh.blocks['island'] = [slice(None)], 0
             self.scenes = [fresh, *self.scenes][: self.pool]
         self.crops += 1
         scene = self.scenes[np.random.randint(len(self.scenes))]
         weights = (scene.blocks['classes'].sum(0)[:-1] + 1.0) ** -self.balance
-        # Noise is in most crops anyway, and a crop around a far point would hold little else.
-        weights[[airborne.labels.LOW_NOISE, airborne.labels.HIGH_NOISE]] = weights.min()
+        weights[airborne.labels.LOW_NOISE] = weights.min()  # It is in most crops anyway.
         results['class_weights'] = weights
         return scene
