@@ -14,7 +14,7 @@ from harness import print_table
 from mmengine.config import Config
 
 from cfsa_seg.classes import class_indices
-from cfsa_seg.io import find_clouds, open_cloud
+from cfsa_seg.io import open_cloud, search_clouds
 from cfsa_seg.prepare import prepare_semantickitti
 from cfsa_seg.report.scores import Scores, confusion_matrix
 
@@ -49,7 +49,7 @@ def vehicle(data: Path, folder: Path, seconds: float) -> tuple:
 
 
 def airborne(data: Path, folder: Path, seconds: float) -> tuple:
-    files = {split: find_clouds([data / 'ign' / split]) for split in ('train', 'val')}
+    files = {split: search_clouds([data / 'ign' / split]).clouds for split in ('train', 'val')}
     command = [
         *CLI,
         'train',

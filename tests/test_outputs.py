@@ -2,6 +2,9 @@
 
 import os
 import shutil
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -127,9 +130,31 @@ def test_results_are_listed_only_from_their_own_folder():
     assert listed('in/a_labelled.xyz') == ['in/a_labelled.xyz']
     put('in/out/added.xyz')
     assert len(listed('in/out')) == 3
+    put('in/out/deep/c.xyz')  # Corrected by hand, and the only form of that cloud here.
+    assert listed('in') == [
+        'in/a.xyz',
+        'in/generated/b.xyz',
+        'in/out/added.xyz',
+        'in/out/deep/c.xyz',
+    ]
 
 
 def test_a_folder_with_nothing_readable():
     put('in/scan.e57')
     with pytest.raises(InputError, match=r'scan\.e57'):
         list_clouds([Path('in')])
+
+
+def test_a_draft_on_a_host_of_a_similar_name_is_no_orphan(tmp_path):
+    def leave_a_draft(host):
+        program = (
+            f'import os, pathlib, socket; socket.gethostname = lambda: {host!r}\n'
+            'from cfsa_seg.files import scratch_folder\n'
+            'with scratch_folder(pathlib.Path()) as folder: print(folder, flush=True); os._exit(0)'
+        )
+        return Path(subprocess.check_output([sys.executable, '-c', program], text=True).strip())
+
+    here = socket.gethostname()
+    theirs, ours = leave_a_draft(f'{here}-9999999'), leave_a_draft(here)
+    write(tmp_path / 'a.xyz')
+    assert theirs.exists() and not ours.exists()

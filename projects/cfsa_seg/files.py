@@ -12,7 +12,8 @@ from pathlib import Path
 
 import psutil
 
-_PREFIX = f'.cfsa-seg-{socket.gethostname()}-'
+# The @ keeps the folders of a host 'node' apart from those of 'node-17' on a shared disk.
+_PREFIX = f'.cfsa-seg-{socket.gethostname()}@'
 
 
 @functools.cache  # Once a folder: listing it for each of 20,000 outputs would be quadratic.
@@ -49,8 +50,11 @@ def flush(path: Path) -> None:
         os.fsync(written.fileno())
 
 
-def fingerprint(paths: Iterable[str | Path | None], *settings: object) -> str:
-    """A name that changes whenever one of the files or the `repr` of a setting does."""
+def file_stamp(paths: Iterable[str | Path | None], *settings: object) -> str:
+    """A name for a cache, which changes when a file is touched or the `repr` of a setting differs.
+
+    Unlike `records.fingerprint`, it reads no file.
+    """
     stats = [(os.path.realpath(path), os.stat(path)) for path in paths if path]
     versions = [(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats]
     return hashlib.sha256(repr((versions, settings)).encode()).hexdigest()[:32]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .errors import InputError
 from .io import search_clouds
-from .records import read_records
+from .records import matching_record, read_records
 
 _NAMES_SHOWN = 3
 
@@ -49,7 +49,10 @@ def _results_among_inputs(folder: Path, found: list[Path]) -> set[Path]:
             (copies if has_its_source else others).add(path)
     labelled_here = (read_records(path)[0].copy_of for path in others if path.parent == folder)
     is_folder_of_results = any(labelled_here) or len(copies) + len(others) == len(found)
-    return copies if is_folder_of_results else copies | others
+    if is_folder_of_results:
+        return copies
+    # One that was corrected by hand, or replaced, is the user's own data.
+    return copies | {path for path in others if matching_record(path)}
 
 
 def some_of(paths: list[Path]) -> str:

@@ -37,10 +37,6 @@ def place() -> Place:
     return Place()
 
 
-def rank_and_size() -> tuple[int, int]:
-    return place()[:2]
-
-
 def pick_device(name: str | None = None) -> torch.device:
     """The device named, or a GPU if one works. Ranks get a GPU each, unless `name` numbers one."""
     import torch

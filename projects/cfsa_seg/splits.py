@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .errors import InputError
-from .files import fingerprint
+from .files import file_stamp
 from .io import ReadOptions, open_cloud
 
 _POINTS_COMPARED = 200_000
@@ -27,10 +27,10 @@ def leave_out(
     """
     if not validation:
         return Split(list(training), [])
-    held_out = {_first_points(path, options, fingerprint([path])) for path in validation}
+    held_out = {_first_points(path, options, file_stamp([path])) for path in validation}
     split = Split([], [])
     for path in training:
-        is_held_out = _first_points(path, options, fingerprint([path])) in held_out
+        is_held_out = _first_points(path, options, file_stamp([path])) in held_out
         (split.left_out if is_held_out else split.kept).append(path)
     if not split.kept:
         raise InputError(

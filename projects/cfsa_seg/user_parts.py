@@ -19,7 +19,6 @@ def import_parts(modules: Sequence[str]) -> None:
             importlib.import_module(name.removesuffix('.py'))
         except (ImportError, TypeError) as error:
             raise InputError(f'cannot import {name}: {error}') from None
-    if (
-        'mmdet3d' in sys.modules
-    ):  # The parts may be in its registry, which the plugin links to ours.
+    # The parts may be in mmdet3d's registry, which the plugin links to ours.
+    if 'mmdet3d' in sys.modules:
         importlib.import_module(f'{__package__}.plugin')

@@ -113,3 +113,18 @@ def test_a_checkpoint_opens_on_old_torch_with_a_warning(monkeypatch):
     monkeypatch.setattr(torch, '__version__', '2.9.1')
     with pytest.warns(UserWarning, match='only those that you trust'):
         assert run('export checkpoint.pth -o m.safetensors') == 0
+
+
+@pytest.mark.parametrize('line', ['predict in -o all.laz', 'export checkpoint.pth -o model.pth'])
+def test_an_output_is_what_its_name_says(line, capsys):
+    output = line.split()[-1]
+    assert run(line) == 1 and not os.path.exists(output)
+    assert f'error: {output}: ' in capsys.readouterr().err
+
+
+def test_a_file_of_labels_that_is_read_is_not_passed_over(capsys):
+    Path('in/c.txt').write_text('0 0 0\n1 0 0\n')
+    Path('in/c.labels').write_text('64\n64\n')
+    assert run('predict in -o out') == 0
+    account = capsys.readouterr().out
+    assert '64 (62 points)' in account and 'Passed over' not in account

@@ -47,3 +47,22 @@ def test_returns_count_the_others_of_the_pulse_and_may_be_missing():
 def test_an_unknown_derived_field_is_refused_with_the_known_ones():
     with pytest.raises(InputError, match=r'slope is none of .*height_720'):
         FieldSet(derived=['slope'])
+
+
+@pytest.mark.parametrize(
+    ('name', 'centre', 'value', 'is_blank'),
+    [
+        ('nir', 900, 0, True),
+        ('nir', 900, 900, False),
+        ('nir', 0, 0, False),  # The model learnt from zeros.
+        ('ndvi', 0.5, np.nan, True),
+        ('ndvi', 0.5, 0.5, False),
+        ('ndvi', 0.5, 0, False),
+    ],
+)
+def test_a_field_that_a_cloud_has_in_name_only(name, centre, value, is_blank):
+    fields = FieldSet([name], scaling={name: [centre, 2]})
+    observer, columns = fields.observer(), {name: np.full(5, value)}
+    observer.observe(fields.read(Cloud(np.zeros((5, 3)), columns, None)))
+    assert fields.blank(observer.statistics()) == ([name] if is_blank else [])
+    assert (scaled(fields, **columns) == np.nan_to_num((value - centre) / 2)).all()

@@ -1,6 +1,7 @@
 """A trained model on the inputs that trouble other tools."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import laspy
@@ -14,7 +15,7 @@ from cfsa_seg import InputError
 from cfsa_seg.cli import main
 from cfsa_seg.inference.census import Summary
 from cfsa_seg.io import Cloud, write_las
-from cfsa_seg.model import ModelSpec, save_model
+from cfsa_seg.model import ModelSpec, load_model, save_model
 from cfsa_seg.synthetic import corridor
 
 RELEASED = Path(__file__).parents[1] / 'released'
@@ -189,11 +190,19 @@ def test_fields_on_any_scale_and_missing_ones(xyz, tmp_path):
         ({'backbone': {'num_neighbours': 20_000}}, 'neighbours is out of range'),
         ({'backbone': {'ratios': [4, 0]}}, 'ratio is out of range'),
         ({'backbone': {'widths': [8] * 10**5}}, 'widths is out of range'),
+        ({'backbone': {'sampling': {'type': 'SAFEE', 'stages': 10**9}}}, 'stages is out of range'),
+        ({'backbone': {'sampling': {'block': [{'steps': 10**9}]}}}, 'block is out of range'),
+        ({'codes': [2, 2], 'names': ['a', 'b']}, 'a code of their own'),
+        ({'codes': [2, 3, 5], 'names': [*'abc'], 'height_bands': [1, 2]}, 'without 3 and 4'),
+        ({'codes': [2, 5], 'names': [*'ab'], 'height_bands': [2, 1]}, 'band is out of range'),
         ({'backbone': []}, 'do not agree'),
         ({'format': float('inf')}, 'not a whole'),
     ],
 )
-def test_a_model_file_that_does_not_fit(model_path, tmp_path, change, cause):
+def test_a_model_file_that_does_not_fit(tmp_path, change, cause):
+    spec, network = load_model(RELEASED / 'model.safetensors')
+    model_path = tmp_path / 'whole.safetensors'
+    save_model(model_path, replace(spec, height_bands=None), network.state_dict())
     with safetensors.safe_open(model_path, 'pt') as file:
         header = {'cfsa_seg': json.dumps(json.loads(file.metadata()['cfsa_seg']) | change)}
     safetensors.torch.save_file(
@@ -203,7 +212,34 @@ def test_a_model_file_that_does_not_fit(model_path, tmp_path, change, cause):
         cfsa_seg.load(tmp_path / 'm.safetensors')
 
 
-def test_a_truncated_model_file(model_path, tmp_path):
-    (tmp_path / 'cut').write_bytes(model_path.read_bytes()[:-9])
+def test_a_truncated_model_file(tmp_path):
+    (tmp_path / 'cut').write_bytes(cfsa_seg.AIRBORNE_MODEL.read_bytes()[:-9])
     with pytest.raises(InputError, match='cut: not a whole'):
         cfsa_seg.load(tmp_path / 'cut')
+
+
+@pytest.mark.parametrize(('value', 'cause'), [(np.nan, 'weights are'), (3e38, 'scores that are')])
+def test_a_point_head_that_is_not_finite_gives_no_labels(xyz, tmp_path, value, cause):
+    backbone, head = {'type': 'CFSABackbone', 'widths': [8], 'ratios': [4]}, {'type': 'PointHead'}
+    spec = ModelSpec(backbone, None, head, [1, 2], ['a', 'b'], 0.5, 9000, [])
+    weights = spec.build().state_dict()
+    weights['decode_head.detail.weight'][:] = weights['decode_head.out.weight'][:] = value
+    header = {'cfsa_seg': json.dumps({'format': 2, **vars(spec)})}
+    safetensors.torch.save_file(weights, tmp_path / 'm.safetensors', header)
+    with pytest.raises(InputError, match=f'{cause} not finite'):
+        cfsa_seg.load(tmp_path / 'm.safetensors').predict(xyz[:2000])
+
+
+@pytest.mark.parametrize(
+    ('cloud', 'options', 'cause'),
+    [
+        ([['a', 'b', 'c']], {}, 'must be numbers'),
+        ([[1, 2, 3], [1]], {}, 'must be numbers'),
+        ([[1, 2, 3]], {'votes': 1.5}, 'whole number'),
+        ([[1, 2, 3]], {'columns': 'x,z,y'}, 'need a file'),
+        (RELEASED / 'cloud.laz', {'fields': {'intensity': [1]}}, 'its own fields'),
+    ],
+)
+def test_an_argument_that_cannot_be_obeyed_is_refused(model, cloud, options, cause):
+    with pytest.raises(InputError, match=cause):
+        model.predict(cloud, **options)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cfsa_seg.errors import InputError
-from cfsa_seg.io import ReadOptions, find_clouds, open_cloud, read_labels, search_clouds
+from cfsa_seg.io import ReadOptions, open_cloud, read_labels, search_clouds
 
 
 @pytest.fixture
@@ -66,16 +66,16 @@ def test_output_is_never_the_input(make_las, tmp_path):
         open_cloud(path).check_output(tmp_path / 'out.ply', [])
 
 
-def test_find_clouds(tmp_path):
+def test_search_clouds(tmp_path):
     wanted = ['a.LAZ', 'b/00/velodyne/0.bin', 'c.txt']
     others = ['.a.las', '.cache/a.las', 'b/00/labels/0.label', 'b/00/poses.txt', 'c.labels', 'x.md']
     for name in wanted + others:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / 'b/loop').symlink_to(tmp_path)
-    found = find_clouds([tmp_path / 'x.md', tmp_path, tmp_path / 'c.txt'])
+    found = search_clouds([tmp_path / 'x.md', tmp_path, tmp_path / 'c.txt']).clouds
     assert found == [tmp_path / name for name in ['x.md', *wanted]]
     passed_over = search_clouds([tmp_path]).passed_over
     assert passed_over == [tmp_path / name for name in others if not name.startswith('.')]
     with pytest.raises(InputError, match='no such file'):
-        find_clouds([tmp_path / 'absent'])
+        search_clouds([tmp_path / 'absent'])

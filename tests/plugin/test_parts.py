@@ -71,7 +71,7 @@ def test_the_cache_is_used_until_the_file_or_a_setting_changes(tmp_path):
     def labels(grid=0.1, **arguments):
         crop = SampleCrop(grid, 64, cache_dir=str(tmp_path / 'cache'))
         return set(folder(tmp_path / 'a.las', [crop], **arguments)[0]['pts_semantic_mask']), len(
-            list(tmp_path.rglob('*.npy'))
+            list(tmp_path.rglob('*.scene'))
         )
 
     write(tmp_path / 'a.las', [2, 9] * 20)
@@ -80,6 +80,7 @@ def test_the_cache_is_used_until_the_file_or_a_setting_changes(tmp_path):
     assert labels(merged=[(9, 1)]) == ({0, 1}, 3)
     write(tmp_path / 'a.las', [14] * 40)
     assert labels() == ({1}, 4)
+    assert folder(tmp_path).files == [tmp_path / 'a.las']  # The cache is no cloud.
 
 
 def test_code_0_of_las_is_a_class_if_the_config_lists_it(tmp_path):

@@ -97,7 +97,7 @@ def test_changed_data_gives_fresh_results_and_chmod_or_touch_nothing(write):
 def test_a_stopped_run_inside_its_inputs_goes_on(write, stopped_after_two_of_three_steps, capsys):
     write('a.las', [2, 6])
     stopped_after_two_of_three_steps('.', '-o', 'run')
-    assert list(Path('run').rglob('*.npy'))
+    assert list(Path('run').rglob('*.scene'))
     capsys.readouterr()
     assert main(['train', '.', '-o', 'run', '--steps=3']) == 0
     assert '3 steps on 1 files (2 of the steps in an earlier run)' in capsys.readouterr().out

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from ..errors import InputError
 from .options import add_overwrite_option
 
 
@@ -16,6 +17,8 @@ def run(args: argparse.Namespace) -> int:
     from ..model import export
     from ..outputs import Guard
 
+    if args.output.suffix != '.safetensors':  # `load_from` and tools/test.py go by the suffix.
+        raise InputError(f'{args.output}: the name of a model file must end in .safetensors')
     with Guard([args.checkpoint], args.overwrite).writing(args.output) as draft:
         export(args.checkpoint, draft)
     print(f'Wrote {args.output}')

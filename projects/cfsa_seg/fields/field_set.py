@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError, UnnamedFault
 from ..io import CHUNK, Cloud, CloudFile
-from .read import RETURNS, SELF_SCALING, OtherReturns, ReadField
+from .read import RETURNS, SELF_SCALING, Infrared, OtherReturns, ReadField
 from .statistics import Observer, Statistics
 from .terrain import HEIGHTS, Height
 
@@ -50,11 +50,12 @@ class FieldSet:
     @property
     def carried(self) -> list[ReadField]:
         """Those that a point has on its own."""
-        named = [
-            SELF_SCALING.get(name) or ReadField(name, *self.scaling.get(name, ()))
-            for name in self.names
-        ]
+        named = [SELF_SCALING.get(name) or self._scaled(name) for name in self.names]
         return named + [RETURNS[name] for name in self.derived if name in RETURNS]
+
+    def _scaled(self, name: str) -> ReadField:
+        kind = Infrared if name == 'nir' else ReadField
+        return kind(name, *self.scaling.get(name, ()))
 
     @property
     def heights(self) -> list[Height]:
@@ -92,7 +93,9 @@ class FieldSet:
 
     def refuse_blank(self, cloud: Statistics) -> None:
         if blank := self.blank(cloud):
-            raise UnnamedFault(f'has only zeros for {", ".join(blank)}, which the model needs')
+            raise UnnamedFault(
+                f'has only zeros or blanks for {", ".join(blank)}, which the model needs'
+            )
 
     def scale(self, table: np.ndarray, cloud: Statistics) -> None:
         """Finish in place what `read` gave. A value that is not finite becomes 0."""

@@ -34,8 +34,21 @@ class ReadField:
         return values
 
     def is_blank(self, cloud: Statistics) -> bool:
-        """LAS files say that they lack a standard field by leaving it zero."""
-        return self.name in FIELDS and not cloud.peaks[self.name]
+        """Whether it has no value. LAS files lack a standard field by leaving it zero."""
+        return self.name not in cloud.peaks or (self.name in FIELDS and not cloud.peaks[self.name])
+
+
+class Infrared(ReadField):
+    """LAS files lack it by leaving it zero too, which misleads a model that learnt other values."""
+
+    def read(self, columns: Columns) -> np.ndarray:
+        return columns[self.name]
+
+    def scale(self, values: np.ndarray, cloud: Statistics) -> np.ndarray:
+        return (values - self.centre) / self.spread
+
+    def is_blank(self, cloud: Statistics) -> bool:
+        return self.centre != 0 and not cloud.peaks.get(self.name)
 
 
 class Colour(ReadField):

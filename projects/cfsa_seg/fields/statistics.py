@@ -11,7 +11,7 @@ _SAMPLE = 100_000  # Deciles come from between one and two times this many value
 @dataclass(frozen=True)
 class Statistics:
     count: int  # Of points.
-    peaks: dict[str, float]  # Each field's largest magnitude.
+    peaks: dict[str, float]  # Each field's largest magnitude, if it has a finite value.
     deciles: dict[str, list[float]]  # The first, fifth and ninth, of the sampled fields.
 
 
@@ -20,15 +20,17 @@ class Observer:
 
     def __init__(self, names: Sequence[str], sampled: Sequence[str]) -> None:
         self.count = 0
-        self.peaks = dict.fromkeys(names, 0.0)
+        self.names = names
+        self.peaks: dict[str, float] = {}
         self.samples = {name: np.empty(0, np.float32) for name in sampled}
         self.strides = dict.fromkeys(sampled, 1)
 
     def observe(self, table: np.ndarray) -> None:
         self.count += len(table)
-        for name, column in zip(self.peaks, table.T):
+        for name, column in zip(self.names, table.T):
             values = column[np.isfinite(column)]
-            self.peaks[name] = float(np.abs(values).max(initial=self.peaks[name]))
+            if len(values):
+                self.peaks[name] = float(np.abs(values).max(initial=self.peaks.get(name, 0)))
             if name in self.samples:
                 self.samples[name] = np.append(self.samples[name], values[:: self.strides[name]])
                 while len(self.samples[name]) > 2 * _SAMPLE:

@@ -18,7 +18,7 @@ from ..ops.cpu import surfaces
 from ..ops.cpu.voxels import CUBE_CELLS
 from ..table import Table
 
-Column = tuple[int, int]  # The place in plan of a stack of cubes, counted from the world's origin.
+ColumnPlace = tuple[int, int]  # In plan, of a stack of cubes, counted from the world's origin.
 
 _FLOOR_CELL = 2
 _OVERVIEW_CELL = 16
@@ -92,11 +92,11 @@ class Terrain:
     def __init__(self, heights: list[Height], scratch: Path | None) -> None:
         self.heights = heights
         self._floors = Table(('f8', (3,)), scratch)
-        self._spans: dict[Column, slice] = {}
-        self._overview: dict[Column, np.ndarray] = {}
-        self._surfaces: dict[Column, list[np.ndarray]] = {}
+        self._spans: dict[ColumnPlace, slice] = {}
+        self._overview: dict[ColumnPlace, np.ndarray] = {}
+        self._surfaces: dict[ColumnPlace, list[np.ndarray]] = {}
 
-    def add_column(self, column: Column, lowest: np.ndarray) -> None:
+    def add_column(self, column: ColumnPlace, lowest: np.ndarray) -> None:
         """Take the (V, 3) lowest points of all the column's voxels."""
         floor = _thinned(lowest[_is_supported(lowest)], _FLOOR_CELL)
         self._spans[column] = slice(len(self._floors), len(self._floors) + len(floor))
@@ -113,11 +113,11 @@ class Terrain:
         for index, (x, y) in enumerate(columns.astype(int).tolist()):
             self._extend_overview((x, y), points[which.ravel() == index] - _corner((x, y)))
 
-    def _extend_overview(self, column: Column, points: np.ndarray) -> None:
+    def _extend_overview(self, column: ColumnPlace, points: np.ndarray) -> None:
         known = self._overview.get(column, np.empty((0, 3)))
         self._overview[column] = _thinned(np.concatenate([known, points]), _OVERVIEW_CELL)
 
-    def fields(self, column: Column, xyz: np.ndarray) -> np.ndarray:
+    def fields(self, column: ColumnPlace, xyz: np.ndarray) -> np.ndarray:
         """(N, len(heights)) for points of one column."""
         if column not in self._surfaces:
             if len(self._surfaces) == _CACHED_COLUMNS:
@@ -127,7 +127,7 @@ class Terrain:
         heights = np.stack([height.heights(surface, xyz) for height, surface in pairs], 1)
         return np.arcsinh(heights / _LINEAR_HEIGHT) / _COMPRESSION
 
-    def _make_surfaces(self, column: Column) -> list[np.ndarray]:
+    def _make_surfaces(self, column: ColumnPlace) -> list[np.ndarray]:
         @functools.cache
         def around(coarse: bool) -> np.ndarray:
             reach = _OVERVIEW_COLUMNS if coarse else 1
@@ -149,7 +149,7 @@ class Terrain:
         ]
 
 
-def _corner(column: Column) -> np.ndarray:
+def _corner(column: ColumnPlace) -> np.ndarray:
     return np.array([*column, 0.0]) * CUBE_CELLS
 
 

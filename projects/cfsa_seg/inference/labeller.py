@@ -55,6 +55,8 @@ class Labeller:
         dtype = np.dtype(_DECISION + extra)
 
         def decide(shares: np.ndarray) -> np.ndarray:
+            if not np.isfinite(shares).all():
+                raise UnnamedFault('the model gives scores that are not finite')
             results = np.empty(len(shares), dtype)
             results['label'] = shares.argmax(1)
             results['confidence'] = shares[np.arange(len(shares)), results['label']].clip(max=1)
@@ -73,9 +75,10 @@ class Labeller:
 
     def _results(self, sums: Table, points: RawPoints, decide: Convert) -> np.ndarray:
         cloud = points.cloud
-        if self._is_noise(cloud, cloud.islands[points.cube]):
+        if self.noise_classes and self._is_noise(cloud, cloud.islands[points.cube]):
+            low_noise, high_noise = self.noise_classes
             is_below = (cloud.heights(points.cube, points.stored['values'][:, :3]) < 0).any(1)
-            classes = np.where(is_below, *self.noise_classes or ())
+            classes = np.where(is_below, low_noise, high_noise)
             return decide(np.eye(self.readout.num_classes, dtype=np.float32)[classes])
         rows = sums[cloud.voxels_of(points.cube)]
         weights = rows[:, -1:].clip(min=1e-30)  # No crop reaches some voxels of the surroundings.
@@ -94,10 +97,9 @@ class Labeller:
         crops = ((scene.crop(island, box, self.crop_points), vote) for vote, island, box in jobs)
         parallel = torch.device(self.device).type == 'cpu' and not autocasting()
         with closing(run_crops(self._vote, crops, len(jobs), parallel)) as votes:
-            quiet = None if self.progress else True
-            for crop, vote in tqdm(
-                votes, self.progress, len(jobs), False, unit='crop', disable=quiet
-            ):
+            quiet = None if self.progress else True  # With None, tqdm shows on a terminal only.
+            bar = tqdm(votes, self.progress, len(jobs), leave=False, unit='crop', disable=quiet)
+            for crop, vote in bar:
                 rows = sums.read(crop.ranges)
                 rows[crop.chosen] = rows.take(crop.chosen, 0) + vote
                 sums.write(crop.ranges, rows)
@@ -109,8 +111,6 @@ class Labeller:
         # Random sampling goes by position in the input, so a shift gives each vote its own sample.
         voxels = torch.from_numpy(crop.values).roll(vote, 0).to(self.device)
         kept = self.readout.of_crop(voxels).cpu().roll(-vote, 0)
-        if not kept.sum().isfinite():
-            raise UnnamedFault('the model gives scores that are not finite')
         reach = (1 + _LEAST_WEIGHT) * crop.distances.max() or 1.0
         weights = torch.from_numpy(1 - crop.distances / reach)[:, None]
         return crop, torch.cat([kept * weights, weights], 1).numpy()

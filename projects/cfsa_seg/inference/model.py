@@ -75,10 +75,12 @@ class Model:
         options = ReadOptions(units, columns, z_units)
         request = Request(votes, tuple(keep), confidence, probabilities, assume_airborne)
         if not isinstance(cloud, str | os.PathLike):
-            if output is not None or keep:
-                raise InputError('`output` and `keep` need a file to read, not an array')
+            if output is not None or request.keep or columns:
+                raise InputError('`output`, `keep` and `columns` need a file, not an array')
             with faults_of('the array'):
                 return self._arrays(in_chunks(self._cloud(cloud, fields or {}, options)), request)
+        if fields:
+            raise InputError(f'{cloud}: a file gives its own fields; `fields` is for an array')
         file = open_cloud(Path(cloud), options)
         if output is not None:
             guard = Guard([file.path, file.sidecar, self.path], overwrite)
@@ -145,8 +147,10 @@ class Model:
         spec, keeps_class = self.spec, Table(bool, scratch)
 
         def noting_kept(chunk: Cloud) -> Cloud:
-            is_kept = np.isin(chunk.labels, request.keep) if request.keep else False  # type: ignore[arg-type]
-            keeps_class.append(~chunk.usable | is_kept)
+            is_kept = ~chunk.usable
+            if chunk.labels is not None:
+                is_kept |= np.isin(chunk.labels, request.keep)
+            keeps_class.append(is_kept)
             return chunk
 
         if spec.airborne and not request.assume_airborne:
@@ -178,20 +182,26 @@ class Model:
     def _cloud(
         self, xyz: npt.ArrayLike, fields: Mapping[str, npt.ArrayLike], options: ReadOptions
     ) -> Cloud:
-        coordinates = np.asarray(xyz, np.float64)
+        coordinates = _numbers('the coordinates', xyz)
         if coordinates.ndim != 2 or coordinates.shape[1] != 3:
             raise InputError(
                 f'coordinates must be (N, 3), not {coordinates.shape}; use `fields` for the rest'
             )
-        needed = {
-            name: np.asarray(fields[name]) for name in self.spec.field_set.columns_among(fields)
-        }
+        names = self.spec.field_set.columns_among(fields)
+        needed = {name: _numbers(f'the field {name}', fields[name]) for name in names}
         for name, values in needed.items():
             if values.shape != (len(coordinates),):
                 raise InputError(
                     f'the field {name} must have one value for each of {len(coordinates)} points'
                 )
         return Cloud(array_to_metres(coordinates, options), needed, None)
+
+
+def _numbers(name: str, values: npt.ArrayLike) -> np.ndarray:
+    try:
+        return np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f'{name} must be numbers: {error}') from None
 
 
 def _probability(results: Table, index: int) -> Column:

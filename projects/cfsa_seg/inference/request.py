@@ -1,6 +1,7 @@
 """What is asked of a model."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 from ..errors import InputError
 
@@ -16,5 +17,5 @@ class Request:
     assume_airborne: bool = False
 
     def __post_init__(self) -> None:
-        if self.votes < 1:
-            raise InputError(f'votes must be at least 1, not {self.votes}')
+        if not isinstance(self.votes, Integral) or self.votes < 1:
+            raise InputError(f'votes must be a whole number from 1, not {self.votes}')

@@ -2,7 +2,7 @@
 
 from .cloud import CHUNK, FIELDS, Cloud, ReadOptions
 from .cloud_file import CloudFile, array_to_metres
-from .formats import Search, find_clouds, open_cloud, read_labels, search_clouds
+from .formats import SUFFIXES, Search, open_cloud, read_labels, search_clouds
 from .labelling import UNLABELLED
 from .las import write_las
 from .units import UNITS
@@ -10,6 +10,7 @@ from .units import UNITS
 __all__ = [
     'CHUNK',
     'FIELDS',
+    'SUFFIXES',
     'UNITS',
     'UNLABELLED',
     'Cloud',
@@ -17,7 +18,6 @@ __all__ = [
     'ReadOptions',
     'Search',
     'array_to_metres',
-    'find_clouds',
     'open_cloud',
     'read_labels',
     'search_clouds',

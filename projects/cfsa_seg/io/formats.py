@@ -29,6 +29,7 @@ _READERS: dict[str, Callable[[Path, ReadOptions], CloudFile]] = {
     '.bin': KittiFile,
     '.npy': NpyFile,
 }
+SUFFIXES = tuple(_READERS)
 _SIGNATURES = {
     b'LASF': '.las',
     b'ply\n': '.ply',
@@ -48,7 +49,7 @@ def open_cloud(path: str | Path, options: ReadOptions = _DEFAULTS) -> CloudFile:
             start = file.read(8)
         reader = _READERS.get(path.suffix.lower())
         if reader is None:
-            raise InputError(f'is not of a supported type ({", ".join(_READERS)})')
+            raise InputError(f'is not of a supported type ({", ".join(SUFFIXES)})')
         if not start:
             raise InputError('is empty')
         for signature, suffix in _SIGNATURES.items():
@@ -86,13 +87,7 @@ class Search:
     passed_over: list[Path]  # The folders' other files.
 
 
-def find_clouds(paths: Iterable[Path]) -> list[Path]:
-    """Return the files given, and the cloud files under the folders given, each once."""
-    return search_clouds(paths).clouds
-
-
 def search_clouds(paths: Iterable[Path]) -> Search:
-    """Like `find_clouds`, but also tell which files were passed over."""
     clouds: dict[Path, None] = {}
     others: dict[Path, None] = {}
     for path in map(Path, paths):

@@ -23,8 +23,12 @@ KEY = 'cfsa_seg'  # In a model file's header, and in a checkpoint's `meta`.
 _MISFITS = (LookupError, ValueError, TypeError, RuntimeError, ArithmeticError, AttributeError)
 
 
+def are_finite(weights: dict[str, Tensor]) -> bool:
+    return all(tensor.isfinite().all() for tensor in weights.values())
+
+
 def save_model(path: Path, spec: ModelSpec, weights: dict[str, Tensor]) -> None:
-    if not all(tensor.isfinite().all() for tensor in weights.values()):
+    if not are_finite(weights):
         raise InputError(f'{path}: not written, because some weights are not finite')
     header = {KEY: json.dumps({'format': FORMAT_VERSION, **asdict(spec)})}
     tensors = {name: tensor.contiguous() for name, tensor in weights.items()}
@@ -47,6 +51,8 @@ def load_model(path: Path) -> tuple[ModelSpec, Network]:
         ) from None
     with describing(path):
         check_version(version)
+        if not are_finite(weights):
+            raise InputError('some of its weights are not finite')
         spec = ModelSpec(**current_description(description, version))
         with torch.device('meta'):
             network = spec.build()

@@ -54,9 +54,8 @@ class Decoder(nn.Module):
         for level in reversed(range(len(self.upsamplings))):
             rows = self.upsamplings[level](levels.features[level], rows, levels.parents[level])
         rows = self.mlps(rows)
-        if (
-            self.training and self.dropout
-        ):  # nn.Dropout's generator is four times slower on some CPUs.
+        # nn.Dropout's generator is four times slower on some CPUs.
+        if self.training and self.dropout:
             rows = rows * torch.rand_like(rows).ge_(self.dropout).div_(1 - self.dropout)
         logits = ops.linear(rows, self.classifier.weight, self.classifier.bias)
         return levels.batched(logits).mT

@@ -15,7 +15,7 @@ from mmengine.logging import HistoryBuffer
 from ..errors import InputError
 from ..files import atomic_path
 from ..model import ModelSpec
-from ..model.file import KEY
+from ..model.file import KEY, are_finite
 from ..model.migrations import FORMAT_VERSION
 from ..nn.registry import UnknownPart
 
@@ -32,7 +32,7 @@ class PlainCheckpointHook(CheckpointHook):
             broadcast(tensor)
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
-        if not all(tensor.isfinite().all() for tensor in checkpoint['state_dict'].values()):
+        if not are_finite(checkpoint['state_dict']):
             raise InputError(
                 f'{runner.work_dir}: training diverged and was not saved; lower the learning rate'
             )

@@ -16,7 +16,7 @@ from mmengine.dataset import Compose
 
 from ..errors import InputError, UnnamedFault, faults_of
 from ..fields import COLOURS, FieldSet
-from ..files import fingerprint
+from ..files import file_stamp
 from ..io import Cloud
 from ..scenes import Scene, Subsampled, in_chunks, training_scene
 from .loaded import WITH_DETAILS, cloud_of
@@ -97,8 +97,8 @@ class SampleCrop(BaseTransform):
         else:
             paths, reading = source.paths, source
         settings = (self.grid, self.fields, self.raw_points, self.keep_rare, _num_labels(results))
-        key = fingerprint(paths, CACHE_VERSION, reading, settings)
-        path = self.cache_dir / key[:2] / f'{key}.npy'
+        key = file_stamp(paths, CACHE_VERSION, reading, settings)
+        path = self.cache_dir / key[:2] / f'{key}.scene'  # Not .npy, which is a cloud's suffix.
         if not path.exists():
             self._fill_cache(results, path)
         return _open_scene(path.absolute(), len(self.fields), os.getpid())

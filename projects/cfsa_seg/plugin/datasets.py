@@ -106,6 +106,7 @@ class CloudFolderDataset(StreamedDataset):
         self,
         paths: Sequence[str],
         metainfo: dict,
+        *,
         data_root: str = '',
         fields: Sequence[str] = (),
         merged: Sequence[Sequence[int]] = (),

@@ -12,7 +12,7 @@ from ..io.cloud import naming
 from ..io.text_rows import TextRows
 from ..outputs import Guard
 from .infos import Report, write_index
-from .scenes import ROWS_AT_ONCE, Facts, Scene, convert_scenes
+from .scenes import ROWS_AT_ONCE, Facts, RawScan, convert_scenes
 
 S3DIS_CLASSES = (
     *('ceiling', 'floor', 'wall', 'beam', 'column', 'window', 'door'),
@@ -31,7 +31,7 @@ class _AnnotationRows(TextRows):
         return spaced if len(spaced.split()) == self.width else _CONTROL_BYTE.sub('0', row)
 
 
-class _Room(Scene):
+class _Room(RawScan):
     width = len(_COLUMNS)
 
     def convert(self, points: BinaryIO, mask: BinaryIO | None) -> Facts:

@@ -25,7 +25,9 @@ Facts = dict[str, Any]  # What a conversion learnt about its scene, as plain JSO
 
 
 @dataclass(frozen=True)
-class Scene(ABC):
+class RawScan(ABC):
+    """A scene as its data set publishes it."""
+
     name: str
     sources: tuple[Path, ...]
     labelled: bool
@@ -45,7 +47,7 @@ class Scene(ABC):
 
 
 def convert_scenes(
-    scenes: Sequence[Scene], out_dir: Path, workers: int, guard: Guard, report: Report
+    scenes: Sequence[RawScan], out_dir: Path, workers: int, guard: Guard, report: Report
 ) -> dict[str, Facts]:
     """Return the facts of each scene that is now converted. The others go into `report`."""
     outputs = (path for scene in scenes for path in scene.outputs(out_dir))
@@ -62,7 +64,7 @@ def convert_scenes(
 
 
 def _outcomes(
-    scenes: Sequence[Scene], out_dir: Path, workers: int, overwrite: bool
+    scenes: Sequence[RawScan], out_dir: Path, workers: int, overwrite: bool
 ) -> Iterator[tuple[str, Facts | InputError]]:
     attempt = functools.partial(_attempt, out_dir, overwrite)
     if workers <= 1:
@@ -73,14 +75,14 @@ def _outcomes(
         yield from pool.imap_unordered(attempt, scenes)
 
 
-def _attempt(out_dir: Path, overwrite: bool, scene: Scene) -> tuple[str, Facts | InputError]:
+def _attempt(out_dir: Path, overwrite: bool, scene: RawScan) -> tuple[str, Facts | InputError]:
     try:
         return scene.name, _convert_once(scene, out_dir, Guard(scene.sources, overwrite))
     except InputError as error:
         return scene.name, error
 
 
-def _convert_once(scene: Scene, out_dir: Path, guard: Guard) -> Facts:
+def _convert_once(scene: RawScan, out_dir: Path, guard: Guard) -> Facts:
     """Convert a scene, unless the records show that its outputs came from these very sources."""
     outputs, names = scene.outputs(out_dir), [source.name for source in scene.sources]
     with naming(scene.sources[0]):

@@ -13,7 +13,7 @@ from ..io.sidecars import LabelLines
 from ..io.text_rows import TextRows
 from ..outputs import Guard
 from .infos import Entry, Report
-from .scenes import ROWS_AT_ONCE, Facts, Scene, convert_scenes
+from .scenes import ROWS_AT_ONCE, Facts, RawScan, convert_scenes
 
 _COLUMNS = ('x', 'y', 'z', 'intensity', 'red', 'green', 'blue')
 _LAST_CLASS = 8
@@ -25,7 +25,7 @@ _SEMANTIC8 = re.compile(
 _FAR = 2048  # Metres. Up to twice this, float32 is exact to an eighth of a millimetre.
 
 
-class _Scan(Scene):
+class _Scan(RawScan):
     width = len(_COLUMNS)
 
     def convert(self, points: BinaryIO, mask: BinaryIO | None) -> Facts:

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..errors import UnnamedFault
 from ..fields import FieldSet
-from ..io import CHUNK, Cloud
+from ..io import CHUNK, UNLABELLED, Cloud
 from ..ops.cpu.cell_trees import bounds
 from ..ops.cpu.voxels import CUBE_BITS, CUBE_CELLS, locate
 from ..table import Ranges, Table
@@ -92,7 +92,7 @@ class Cubes:
         points['values'][:, :3] = local.take(order, 0)
         points['values'][:, 3:] = table.take(order, 0)
         points['cell'] = cells[order]
-        points['label'] = -1 if labels is None else labels[rows]
+        points['label'] = UNLABELLED if labels is None else labels[rows]
         starts = np.flatnonzero(np.diff(keys, prepend=-1))
         edges = len(self.points) + np.append(starts, len(rows))
         self._stored.append(np.stack([keys[starts], edges[:-1], edges[1:]], 1))
@@ -128,8 +128,10 @@ class Cubes:
         """
         runs = self._runs[self._first_runs[cube] : self._first_runs[cube + 1]]
         runs = runs[(runs[:, 0] < self.own_points) == own]
+        if not len(runs):
+            return
         piece = np.cumsum(runs[:, 1] - runs[:, 0]) // CHUNK
-        for part in np.split(runs, np.flatnonzero(np.diff(piece)) + 1) if len(runs) else ():
+        for part in np.split(runs, np.flatnonzero(np.diff(piece)) + 1):
             points = self.points.read(part.tolist())
             if own:
                 self.fields.scale(points['values'][:, 3:], self.statistics)

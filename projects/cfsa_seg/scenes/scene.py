@@ -67,8 +67,8 @@ class Scene:
         if self.points:
             self.points.table.save(path.with_suffix('.points'))
             self.points.starts.save(path.with_suffix('.starts'))
-        with atomic_path(path) as draft:
-            np.save(draft, self.blocks)
+        with atomic_path(path) as draft, draft.open('wb') as file:
+            np.save(file, self.blocks)
 
     @classmethod
     def open(cls, path: Path, num_fields: int) -> 'Scene':

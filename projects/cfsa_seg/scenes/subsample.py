@@ -110,8 +110,10 @@ class Subsampled:
     @functools.cached_property
     def scene(self) -> Scene:
         """Its heights are filled in on first use, since measuring a tile needs only the terrain."""
+        if not self.fields.heights:
+            return self._scene
         voxels = self._scene.voxels
-        for cube in range(len(self.cubes)) if self.fields.heights else ():
+        for cube in range(len(self.cubes)):
             span = self.voxels_of(cube)
             rows = voxels[span]
             heights = self.heights(cube, rows['values'][:, :3])

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..fields import OVERVIEW_REACH
-from ..files import fingerprint as file_stamp
+from ..files import file_stamp
 from ..inference.census import Summary
 from ..inference.model import Model
 from ..io import open_cloud

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..inference.request import Request
-from ..io import ReadOptions, open_cloud
+from ..io import SUFFIXES, ReadOptions, open_cloud
 from ..listing import list_clouds
 from ..outputs import Guard
 
@@ -49,8 +49,8 @@ def make_plan(inputs: Sequence[Path], output: Path, settings: Settings) -> Plan:
     if is_one_file and output.suffix and not output.is_dir():
         file = open_cloud(inputs[0], settings.options)
         plan = Plan([Tile(file.path, output, file.sidecar)], output.parent, is_one_file)
-    elif output.is_file():
-        raise InputError(f'{output}: is a file, but several inputs need a folder')
+    elif output.is_file() or (output.suffix.lower() in SUFFIXES and not output.is_dir()):
+        raise InputError(f'{output}: names a file, but several inputs need a folder')
     else:
         plan = _plan_folder(inputs, output, settings.options, is_one_file)
 
@@ -84,7 +84,9 @@ def _plan_folder(
     if not folders:
         raise InputError(f'{inputs[0]}: has no point cloud outside the output folder {output}')
     tiles = [_tile(source, folder, options) for source, folder in folders.items()]
-    return Plan(tiles, output, is_one_file, own_results, passed_over)
+    sidecars = {tile.sidecar.resolve() for tile in tiles if tile.sidecar}
+    unread = [path for path in passed_over if path.resolve() not in sidecars]
+    return Plan(tiles, output, is_one_file, own_results, unread)
 
 
 def _tile(source: Path, folder: Path, options: ReadOptions) -> Tile:
