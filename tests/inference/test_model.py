@@ -1,6 +1,8 @@
 """A trained model on the inputs that trouble other tools."""
 
 import json
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -243,3 +245,14 @@ def test_a_point_head_that_is_not_finite_gives_no_labels(xyz, tmp_path, value, c
 def test_an_argument_that_cannot_be_obeyed_is_refused(model, cloud, options, cause):
     with pytest.raises(InputError, match=cause):
         model.predict(cloud, **options)
+
+
+def test_loading_a_model_imports_no_compiler(tmp_path):
+    """torch's takes seconds to import, and some operators on the meta device ask for it."""
+    backbone = {'type': 'CFSABackbone', 'block': {'type': 'EdgeMaxBlock'}, 'widths': [8] * 5}
+    spec = ModelSpec(backbone, None, {'type': 'PointHead'}, [1, 2], ['a', 'b'], 0.5, 9000, [])
+    save_model(tmp_path / 'm.safetensors', spec, spec.build().state_dict())
+    program = 'import sys, cfsa_seg; list(map(cfsa_seg.load, sys.argv[1:])); print(*sys.modules)'
+    paths = [tmp_path / 'm.safetensors', RELEASED / 'model.safetensors', cfsa_seg.AIRBORNE_MODEL]
+    modules = subprocess.check_output([sys.executable, '-c', program, *paths], text=True).split()
+    assert 'torch' in modules and not {'torch._dynamo', 'sympy'} & set(modules)

@@ -53,7 +53,8 @@ class EdgeMaxBlock(nn.Module):
             self.narrow = MLP(in_channels, width)
             self.pooling = build(pooling, channels=width, out_channels=2 * width)
         else:
-            self.direction = nn.Parameter(torch.randn(width) / width)
+            # Not `randn` or a division, which on the meta device take seconds of imports.
+            self.direction = nn.Parameter(torch.empty(width).uniform_(-1 / width, 1 / width))
             self.shape = MLP(2 * width, 2 * width)
         self.shortcut = MLP(in_channels, 2 * width, act=False)
         self.steps = nn.ModuleList(EdgeStep(2 * width) for _ in range(steps))
