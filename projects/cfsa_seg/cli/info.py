@@ -25,10 +25,9 @@ def run(args: argparse.Namespace) -> int:
     file = open_cloud(args.file, read_options(args))
     total = withheld = 0
     footprint, classes = Footprint(), Counter[int]()
-    for chunk in chunks_with_progress(file):
+    for chunk in chunks_with_progress(file, fields=()):
         total += len(chunk.xyz)
-        usable = chunk.usable
-        footprint.add(chunk.xyz[usable])
+        footprint.add(chunk.xyz.compress(chunk.usable, axis=0))
         if chunk.withheld is not None:
             withheld += int(chunk.withheld.sum())
         if chunk.labels is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,8 +18,8 @@ def progress_bar(title: str, total: int | None = None) -> tqdm:
     return tqdm(desc=title, total=total, unit=' points', unit_scale=True, leave=False, disable=None)
 
 
-def chunks_with_progress(file: CloudFile) -> Iterator[Cloud]:
+def chunks_with_progress(file: CloudFile, fields: Sequence[str] | None = None) -> Iterator[Cloud]:
     with progress_bar(file.path.name, file.count) as bar:
-        for chunk in file.chunks():
+        for chunk in file.chunks(fields=fields):
             yield chunk
             bar.update(len(chunk.xyz))

@@ -32,7 +32,8 @@ class Cloud:
     @property
     def usable(self) -> np.ndarray:
         """The mask of the points that take part in anything: finite, and not withheld."""
-        finite = np.isfinite(self.xyz).all(axis=1)
+        x, y, z = np.isfinite(self.xyz).T
+        finite = x & y & z  # Much faster than `all` over so short an axis.
         return finite if self.withheld is None else finite & ~self.withheld
 
     def labelled(self, zero_is_class: bool = False) -> np.ndarray:

@@ -148,7 +148,7 @@ def _is_label_file(path: Path) -> bool:
 
 
 def _first_moved(predicted: _Chunk, truth: _Chunk) -> int | None:
-    if predicted.xyz is None or truth.xyz is None:
+    if predicted.xyz is None or truth.xyz is None or np.array_equal(predicted.xyz, truth.xyz):
         return None
     is_close = np.isclose(predicted.xyz, truth.xyz, _ROUNDING_SHARE, _ROUNDING_METRES)
     moved = np.flatnonzero(np.isfinite(truth.xyz).all(axis=1) & ~is_close.all(axis=1))
