@@ -136,6 +136,12 @@ def test_ground_that_was_not_seen_is_not_drawn(tmp_path, unknown, stretches):
     assert not re.search(r'\bnan\b', text)
 
 
+def test_a_span_names_the_wire_in_it_that_was_not_fitted(show):
+    ends = (ORIGIN + n * STEP + (0, 6, 20) for n in (1, 2))
+    page = show(replace(line_of(3), unchecked=[Unchecked('U1', 'too few', *ends, 9, 'a.laz')]))
+    assert [page.locator(f'#S{n} a[href="#U1"]').count() for n in (1, 2, 3)] == [0, 1, 0]
+
+
 def test_names_stay_text(show):
     findings = line_of(1)
     undecodable = 'b\udcff.laz'
@@ -164,6 +170,8 @@ def test_a_long_line_has_map_sheets_and_a_size_in_proportion(tmp_path, show):
     assert len(on_sheets) < 2 * 300
     page.click('#E250 a')
     assert is_in_sight(page, '#S51')
+    page.click('#S51 h3 a')
+    assert page.locator('.sheet:target a[href="#S51"]').count() == 1
     links = page.eval_on_selector_all('a', 'all => all.map(a => a.getAttribute("href"))')
     assert set(links) <= set(page.eval_on_selector_all('[id]', 'all => all.map(e => "#" + e.id)'))
 

@@ -103,6 +103,11 @@ class CloudFile(ABC):
         with naming(self.path):
             return self._settled_conversion().to_file(np.asarray(xyz, np.float64))
 
+    def from_file_coordinates(self, xyz: np.ndarray) -> np.ndarray:
+        """Undo `to_file_coordinates`."""
+        with naming(self.path):
+            return self._settled_conversion().to_metres(np.asarray(xyz, np.float64))
+
     def _chosen(self, fields: Sequence[str] | None) -> Sequence[str]:
         if missing := [name for name in fields or () if name not in self.all_fields]:
             present = ', '.join(self.all_fields) or 'none'

@@ -1,1 +1,1 @@
-"""Scores and pictures."""
+"""Scores, pictures and web pages."""

@@ -14,6 +14,7 @@ from .span_profiles import profile_of, spans_of
 def write_page(findings: Findings, path: Path) -> None:
     """Write a summary, maps, the findings, and a profile of each span, all in one file."""
     spans = spans_of(findings)
+    maps = maps_of(findings, spans)
     over_ground = [wire for wire in findings.wires if np.isfinite(wire.least_height)]
     write_html(
         path,
@@ -21,7 +22,12 @@ def write_page(findings: Findings, path: Path) -> None:
         survey=findings.survey,
         findings=findings,
         spans=spans,
-        maps=maps_of(findings, spans),
+        maps=maps,
+        sheet_of={
+            mark.name: number
+            for number, sheet in enumerate(maps[1:], start=1)
+            for mark in sheet.marks['span']
+        },
         route_length=sum(np.linalg.norm(np.diff(span.ends[:, :2], axis=0)) for span in spans),
         lowest=min(over_ground, key=lambda wire: wire.least_height, default=None),
         # The page asks for each profile as it is written, so they are never all in memory.
@@ -39,4 +45,5 @@ def _coordinates(survey: Survey, position: np.ndarray) -> list[str]:
 
 
 def _number(value: float, decimals: int = 0) -> str:
-    return f'{value:,.{decimals}f}' if np.isfinite(value) else 'unknown'
+    rounded = round(value, decimals) + 0  # Adding 0 turns -0.0 into 0.0.
+    return f'{rounded:,.{decimals}f}' if np.isfinite(value) else 'unknown'

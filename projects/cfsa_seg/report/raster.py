@@ -3,9 +3,6 @@
 import numpy as np
 from scipy import ndimage
 
-# A class with less than this share of the points is drawn over the others.
-RARE_SHARE = 0.04
-
 
 def along_main_axis(xyz: np.ndarray) -> np.ndarray:
     """Centre a cloud and, if it is clearly oblong, turn it so that its length is along x."""
@@ -30,8 +27,13 @@ def view_limits(points: np.ndarray) -> np.ndarray:
     reach = np.clip(1.5 * (ordered[-1 - tail] - ordered[tail]).max(), 5, 80)
     highs = [_far_end(values, tail, reach) for values in ordered.T]
     lows = [-_far_end(-values[::-1], tail, reach) for values in ordered.T]
-    margin = np.maximum(0.02 * np.subtract(highs, lows), 0.05)
-    return np.array([lows - margin, highs + margin])
+    return with_margin(np.array(lows), np.array(highs))
+
+
+def with_margin(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The limits (2, D) of a view that has some room around two corners."""
+    margin = np.maximum(0.02 * (high - low), 0.05)
+    return np.array([low - margin, high + margin])
 
 
 def _far_end(values: np.ndarray, tail: int, reach: float) -> float:
@@ -53,15 +55,23 @@ def within(points: np.ndarray, limits: np.ndarray) -> np.ndarray:
 
 
 def rasterise(
-    view: np.ndarray, colours: np.ndarray, rare: np.ndarray, limits: np.ndarray, shape: np.ndarray
+    view: np.ndarray,
+    colours: np.ndarray,
+    rare: np.ndarray,
+    limits: np.ndarray,
+    shape: np.ndarray,
+    *,
+    largest_dot: float = 6,
+    rare_dot: int = 1,
 ) -> np.ndarray:
     """An RGB image, bottom row first, of points (right, up, towards the eye) within `limits`.
 
-    A pixel shows its nearest rare point, or else its nearest point. Dots grow in a sparse view.
-    `shape` is the most pixels (columns, rows) to use.
+    A pixel shows its nearest rare point, or else its nearest point. `shape` is the most pixels
+    (columns, rows) to use. In a sparse view, each pixel stands for up to `largest_dot` of those
+    across. A rare point covers `rare_dot` pixels across.
     """
     unit = (view - limits[0]) / (limits[1] - limits[0])
-    fineness = np.clip(np.sqrt(len(view) / shape.prod() / 2.5), 0.15, 1)
+    fineness = np.clip(np.sqrt(len(view) / shape.prod() / 2.5), 1 / largest_dot, 1)
     shape = np.maximum(shape * fineness, 1).astype(int)
     column, row = np.minimum(unit[:, :2] * shape, shape - 1).astype(int).T
     order = np.argsort(unit[:, 2] + 2 * rare)
@@ -70,5 +80,7 @@ def rasterise(
     # Close the pinholes in surfaces, but leave outlines as they are.
     holes = ndimage.binary_closing(ranks >= 0) & (ranks < 0)
     ranks[holes] = ndimage.median_filter(ranks, size=3)[holes]
+    rare_ranks = np.where(ranks >= np.sum(~rare), ranks, -1)
+    ranks = np.maximum(ranks, ndimage.maximum_filter(rare_ranks, size=rare_dot))
     shaded = colours * np.where(rare, 1, 0.88 + 0.12 * unit[:, 2])[:, None]
     return np.concatenate([shaded[order], [[1, 1, 1]]])[ranks]

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
-from ..powerline.results import Encroachment, Findings, Tower, Wire
+from ..powerline.results import Encroachment, Findings, Tower, Unchecked, Wire
 from .sketch import WIDTH, Canvas, Labels, Mark
 
 _SIDE_BOX = {'left': 52, 'top': 18, 'right': WIDTH - 12, 'bottom': 218}
 _PLAN_BOX = {'left': 52, 'top': 228, 'right': WIDTH - 12, 'bottom': 298}
 _CURVE_POINTS, _GROUND_POINTS = 21, 120  # As many as the eye can tell apart.
+_BESIDE = 20.0  # Metres in plan from a wire: about the width of a large tower.
 _SIDE, _PLAN = [0, 2], [0, 1]
 
 
@@ -21,6 +23,7 @@ class Span:
     name: str
     wires: list[Wire]
     encroachments: list[Encroachment]  # Nearest first.
+    unchecked: list[Unchecked]  # Beside it. One may be a wire of this span that was not fitted.
 
     @property
     def longest(self) -> Wire:
@@ -57,7 +60,16 @@ def spans_of(findings: Findings) -> list[Span]:
         wires[wire.span].append(wire)
     for encroachment in findings.encroachments:
         encroachments[encroachment.span].append(encroachment)
-    return [Span(name, wires[name], encroachments[name]) for name in wires]
+    # Their middles, since a place that only ends at a span's tower belongs to the next span.
+    middles = [shapely.Point((place.start + place.end) / 2) for place in findings.unchecked]
+    places = shapely.STRtree(middles)
+    spans = []
+    for name, side_by_side in wires.items():
+        chords = shapely.MultiLineString([wire.curve[[0, -1]] for wire in side_by_side])
+        beside = sorted(places.query(chords, 'dwithin', distance=_BESIDE))
+        unchecked = [findings.unchecked[row] for row in beside]
+        spans.append(Span(name, side_by_side, encroachments[name], unchecked))
+    return spans
 
 
 def profile_of(span: Span, towers: Mapping[str, Tower]) -> Profile:

@@ -51,14 +51,16 @@ def _keys(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 class BalancedSample:
     """At most `size` points: small classes whole, and the large ones thinned to one size."""
 
-    def __init__(self, size: int = 1_500_000) -> None:
+    def __init__(self, size: int) -> None:
         self.xyz, self.codes = np.empty((0, 3)), np.empty(0, np.int64)
+        self.values = np.empty(0, np.float32)  # A number that each point may bring along.
         self.counts = Counter[int]()  # Before thinning.
         self._size = size
         self._rng = np.random.default_rng(0)
         self._lots = np.empty(0)
 
-    def add(self, xyz: np.ndarray, codes: np.ndarray) -> None:
+    def add(self, xyz: np.ndarray, codes: np.ndarray, values: np.ndarray | float = 0) -> None:
+        self.values = np.append(self.values, np.full(len(codes), values, np.float32))
         self.counts.update(count_codes(codes))
         self.xyz, self.codes = np.concatenate([self.xyz, xyz]), np.append(self.codes, codes)
         # A point keeps its lot, so early and late chunks are thinned alike.
@@ -68,6 +70,7 @@ class BalancedSample:
             ranks = self._lots * sizes[np.searchsorted(known, self.codes)]
             kept = np.argpartition(ranks, self._size)[: self._size]
             self.xyz, self.codes, self._lots = self.xyz[kept], self.codes[kept], self._lots[kept]
+            self.values = self.values[kept]
 
 
 def count_codes(codes: np.ndarray) -> dict[int, int]:
