@@ -24,7 +24,8 @@ class CloudFile(ABC):
     """A point cloud on disk. It holds no open handle, so it can be sent to other processes."""
 
     count: int | None = None
-    crs: str | None = None
+    crs: str | None = None  # Its name.
+    crs_wkt: str | None = None  # As the file states it; the units in use are `conversion`'s.
     sidecar: Path | None = None  # A file of labels that belongs to this one.
     asprs_codes = False  # Whether the format gives class codes their ASPRS meanings.
     _marks_withheld = False
@@ -102,6 +103,12 @@ class CloudFile(ABC):
         """Take (N, 3) metres, as `chunks` gives them, back to the file's own units or CRS."""
         with naming(self.path):
             return self._settled_conversion().to_file(np.asarray(xyz, np.float64))
+
+    @property
+    def conversion(self) -> Conversion:
+        """How its own coordinates become metres."""
+        with naming(self.path):
+            return self._settled_conversion()
 
     def from_file_coordinates(self, xyz: np.ndarray) -> np.ndarray:
         """Undo `to_file_coordinates`."""

@@ -34,6 +34,7 @@ class Reference(StatedUnits):
     """What a file's CRS says about its coordinates."""
 
     name: str | None = None
+    wkt: str | None = None
     to_project: pyproj.CRS | None = None  # Set where scaling alone does not give metres.
 
     @property
@@ -96,7 +97,8 @@ def _from_crs(crs: pyproj.CRS) -> Reference:
         for axis in crs.axis_info
         if axis.direction in upward
     ]
-    reference = Reference(name=crs.name, vertical=heights[0] if heights else None)
+    vertical = heights[0] if heights else None
+    reference = Reference(name=crs.name, wkt=crs.to_wkt(), vertical=vertical)
     plan = crs
     while plan.is_bound or plan.is_compound:
         plan = plan.source_crs or plan.sub_crs_list[0]

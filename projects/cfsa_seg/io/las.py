@@ -40,7 +40,7 @@ class LasFile(CloudFile):
             from .crs import parse_reference  # pyproj is slow to import.
 
             self._units = reference = parse_reference(records)
-            self.crs = reference.name
+            self.crs, self.crs_wkt = reference.name, reference.wkt
 
     def _records(self, size: int, names: Iterable[str] | None = None) -> Iterator[np.ndarray]:
         """Yield (N, point size) bytes, of which at least the values in `names` are decoded."""
