@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 from cfsa_seg import asprs
-from cfsa_seg.synthetic import CORRIDOR_NAMES, corridor
+from cfsa_seg.synthetic import corridor, corridor_with_truth
 from cfsa_seg.synthetic.geometry import box, place
 from cfsa_seg.synthetic.scanner import scan
 from cfsa_seg.synthetic.site import Site
@@ -20,7 +20,7 @@ def test_a_seed_fixes_the_scene():
 @pytest.mark.filterwarnings('error')
 def test_scenes_are_valid_and_hold_every_class_and_nearly_always_a_tower():
     clouds = [corridor(seed, size=(60, 50), density=5, lines=1) for seed in range(20)]
-    assert set(np.concatenate([cloud.labels for cloud in clouds])) == set(CORRIDOR_NAMES)
+    assert set(np.concatenate([cloud.labels for cloud in clouds])) == {1, 2, 3, 4, 5, 6, 7, 14, 15}
     assert sum({asprs.WIRE, asprs.TOWER} <= set(cloud.labels) for cloud in clouds) >= 19
     for cloud in clouds:
         assert np.isfinite(cloud.xyz).all()
@@ -68,3 +68,18 @@ def test_roofs_hide_the_ground_and_plants_are_coded_by_height():
 def test_unknown_landscape_is_refused():
     with pytest.raises(ValueError, match='forest'):
         corridor(0, landscape='moon')
+
+
+def test_the_truth_is_where_the_points_are():
+    cloud, truth = corridor_with_truth(3, (150, 50), 5, lines=1, landscape='village', swing=20)
+    shares = np.linspace(0, 1, 4000)
+    conductors = [wire.at(shares) + offset for wire in truth.wires for offset in wire.offsets]
+    misses = cKDTree(np.concatenate(conductors)).query(cloud.xyz[cloud.labels == 14])[0]
+    assert len(misses) > 100
+    assert misses.max() < 0.4
+    assert all(abs(wire.droop[2]) == pytest.approx(wire.sag * 0.9397, 1e-3) for wire in truth.wires)
+    feet = cKDTree([tower.position[:2] for tower in truth.towers])
+    assert np.median(feet.query(cloud.xyz[cloud.labels == 15, :2])[0]) < 6
+    owners = truth.owners(cloud)
+    assert {truth.objects[owner][0] for owner in owners[cloud.labels == 6]} == {6}
+    assert (owners[cloud.labels == 2] == -1).all()

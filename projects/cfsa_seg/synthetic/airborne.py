@@ -10,9 +10,9 @@ from .scanner import scan
 from .site import Site
 from .terrain import RandomTerrain
 from .town import add_buildings, add_clutter
+from .truth import Truth
 from .vegetation import add_vegetation
 
-CORRIDOR_NAMES = {code: asprs.NAMES[code] for code in (1, 2, 3, 4, 5, 6, 7, 14, 15)}
 LANDSCAPES = ('fields', 'forest', 'village', 'town')
 
 
@@ -33,6 +33,18 @@ def corridor(
             along x.
         landscape: One of `LANDSCAPES`.
     """
+    return corridor_with_truth(seed, size, density, lines, landscape)[0]
+
+
+def corridor_with_truth(
+    seed: int,
+    size: tuple[float, float] | None = None,
+    density: float | None = None,
+    lines: int | None = None,
+    landscape: str | None = None,
+    swing: float = 0,
+) -> tuple[Cloud, Truth]:
+    """A `corridor` and what stands in it. Wind turns the wires by `swing` degrees."""
     if landscape not in (None, *LANDSCAPES):
         raise ValueError(f'landscape must be one of {LANDSCAPES}, not {landscape!r}')
     rng = np.random.default_rng(seed)
@@ -46,6 +58,7 @@ def corridor(
     landscape = landscape or rng.choice(LANDSCAPES, p=[0.3, 0.28, 0.24, 0.18])
 
     site = Site(rng, RandomTerrain(rng, np.array(size, dtype=float)), density)
+    site.swing = np.radians(swing)
     add_power_lines(site, lines)
     buildings, busy, forest_cover = {
         'fields': (log_uniform(rng, 0.05, 1), 0.08, rng.choice([0, 0, 0.1])),
@@ -61,11 +74,12 @@ def corridor(
     strays = _stray_points(site)
     single = np.ones(len(strays))
     fields = {'return_number': number, 'number_of_returns': total}
-    return Cloud(
+    cloud = Cloud(
         np.concatenate([xyz, strays]),
         {name: np.append(values, single).astype(np.float32) for name, values in fields.items()},
         np.append(codes, np.full(len(strays), asprs.NOISE)),
     )
+    return cloud, site.truth
 
 
 def _stray_points(site: Site) -> np.ndarray:

@@ -3,7 +3,7 @@
 Insulators and jumpers count as tower, and concrete feet as other, as in the Dutch AHN4 survey.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +12,7 @@ from .. import asprs
 from .geometry import SQUARE, UP, box, direction, hanging, log_uniform, place, polyline
 from .site import Site
 from .towers import Design, random_design
+from .truth import TrueTower, TrueWire
 
 # Offsets (across, up) of the conductors of a phase, in units of their spacing.
 _BUNDLES = (
@@ -93,7 +94,9 @@ class PowerLine:
     def _build_tower(self, tower: _Tower) -> None:
         site, design = self.site, self.design
         width = self.bar_width * log_uniform(self.rng, 0.75, 1.3)
-        site.add_bars(self._placed(np.concatenate(design.bars), tower), width, asprs.TOWER)
+        bars = self._placed(np.concatenate(design.bars), tower)
+        site.add_bars(bars, width, asprs.TOWER)
+        site.truth.towers.append(TrueTower(tower.origin, bars[..., 2].max() - tower.origin[2]))
         for faces in design.faces:
             site.add_faces(self._placed(faces, tower), asprs.TOWER)
         if design.half_base > 1.5 and self.rng.random() < 0.4:
@@ -145,19 +148,28 @@ class PowerLine:
         phases = zip(self._clamps(first, second), self._clamps(second, first))
         shields = zip(*(self._hooks(self.design.shields, tower) for tower in (first, second)))
         for start, end in phases:
-            self._build_wire(start, end, sag * rng.uniform(0.97, 1.03), offsets, width)
+            self._build_wire(self._hang(start, end, sag * rng.uniform(0.97, 1.03), offsets), width)
         for start, end in shields:
-            self._build_wire(start, end, sag * 0.8, np.zeros((1, 3)), width * rng.uniform(0.2, 0.8))
+            shield = replace(self._hang(start, end, sag * 0.8, np.zeros((1, 3))), is_shield=True)
+            self._build_wire(shield, width * rng.uniform(0.2, 0.8))
         if self.design.is_pole and rng.random() < 0.2:  # A stay.
             anchor = site.terrain.on_ground(first.origin[:2] + across[:2] * rng.uniform(3, 6))
             stay = polyline([anchor, first.origin + self.clearance * 0.9 * UP])
             site.add_bars(stay, width, asprs.TOWER)
 
-    def _build_wire(
-        self, start: np.ndarray, end: np.ndarray, sag: float, offsets: np.ndarray, width: float
-    ) -> None:
+    def _hang(
+        self, start: np.ndarray, end: np.ndarray, sag: float, offsets: np.ndarray
+    ) -> TrueWire:
+        x, y, _ = end - start
+        left = np.array([-y, x, 0]) / np.hypot(x, y)
+        droop = sag * (np.sin(self.site.swing) * left - np.cos(self.site.swing) * UP)
+        return TrueWire(start, end, droop, offsets, is_shield=False)
+
+    def _build_wire(self, wire: TrueWire, width: float) -> None:
         site = self.site
-        segments = hanging(start, end, sag, int(np.linalg.norm(end - start) / 1.5) + 2)
+        site.truth.wires.append(wire)
+        pieces = int(np.linalg.norm(wire.end - wire.start) / 1.5) + 2
+        segments = polyline(wire.at(np.linspace(0, 1, pieces + 1)))
         segments = segments[site.contains(segments[:, 0], margin=2)]
         heights = segments[:, 0, 2] - site.terrain.elevation(segments[:, 0])
         site.limit_headroom(segments[:, 0], np.maximum(heights, 0))
@@ -166,7 +178,7 @@ class PowerLine:
         for _ in range(self.rng.poisson(0.3)):  # Drop-outs.
             gap = self.rng.integers(len(segments) + 1)
             widths[gap : gap + self.rng.integers(2, 12)] = 0
-        for offset in offsets:
+        for offset in wire.offsets:
             site.add_bars(segments + offset, widths, asprs.WIRE)
 
 

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from .geometry import direction
 from .terrain import Terrain
+from .truth import Truth
 
 _HEADROOM_CELL = 2.0
 
@@ -17,6 +18,8 @@ class Site:
         self.terrain = terrain
         self.size = size = terrain.size
         self.density = density
+        self.swing = 0.0  # The angle by which wind turns the wires from the vertical.
+        self.truth = Truth()
         # Each list holds tuples of aligned arrays; see the `add_` methods.
         self.faces: list[tuple[np.ndarray, ...]] = []
         self.bars: list[tuple[np.ndarray, ...]] = []

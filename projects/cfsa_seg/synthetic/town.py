@@ -41,6 +41,7 @@ def add_buildings(site: Site, per_hectare: float) -> None:
             at = (half_x * rng.uniform(-0.8, 0.8), rng.choice([-1, 1]) * half_y, 0)
             faces.append(place(wing, at, np.pi / 2))
         site.add_faces(place(np.concatenate(faces), origin, heading), asprs.BUILDING)
+        site.truth.objects.append((asprs.BUILDING, axis + eaves * UP))
         for centre in axis:
             site.occupy(centre, half_y + 0.5)
 
@@ -109,6 +110,7 @@ def _stand(
     if site.headroom(xy, np.abs(shape[:, :2]).max()) < shape[:, 2].max() + 2:
         return
     origin = site.terrain.on_ground(xy)
+    site.truth.objects.append((asprs.OTHER, place(shape, origin, heading)))
     if faces is not None:
         site.add_faces(place(faces, origin, heading), asprs.OTHER)
     if bars is not None:
@@ -130,6 +132,7 @@ def _add_fence(site: Site) -> None:
     rng = site.rng
     posts = site.terrain.on_ground(site.row(rng.uniform(8, 80), 2.5, rng.uniform(0, np.pi)))
     height, free = rng.uniform(0.8, 2.2), site.headroom(posts[1:]) > 0
+    site.truth.objects.append((asprs.OTHER, posts))
     for share in np.linspace(1, 0.3, rng.integers(1, 5)):
         rails = polyline(posts + height * share * UP)[free]
         site.add_bars(rails, log_uniform(rng, 0.03, 0.25), asprs.OTHER)

@@ -66,6 +66,7 @@ def add_trees(site: Site, xy: np.ndarray, height: np.ndarray) -> None:
     layers = (rng.uniform(12, 45) if bare else rng.uniform(35, 80)) / clumps
     opacity = rng.uniform(0.08, 0.3) if bare else rng.uniform(0.3, 0.8)
     site.add_foliage(centres, radii, layers, opacity)
+    site.truth.objects += [(asprs.HIGH_VEGETATION, own) for own in centres.reshape(-1, clumps, 3)]
     trunks = np.stack([foot, foot + 0.9 * height[:, None] * UP], axis=1)
     site.add_bars(trunks, 0.1 + height / 70, asprs.HIGH_VEGETATION)
     if bare:
@@ -75,12 +76,14 @@ def add_trees(site: Site, xy: np.ndarray, height: np.ndarray) -> None:
 
 
 def _add_clumps(site: Site, xy: np.ndarray, radius: np.ndarray, height: np.ndarray) -> None:
-    """Add foliage that stands on the ground, wherever there is room."""
+    """Add foliage that stands on the ground, wherever there is room. It counts as one object."""
     free = site.headroom(xy) > height / 2
     centres = site.terrain.on_ground(xy) + 0.55 * height[:, None] * UP
     radii = np.stack([radius, radius, 0.45 * height], axis=1)
     layers, opacity = site.rng.uniform(0.5, 2), site.rng.uniform(0.3, 0.95)
     site.add_foliage(centres[free], radii[free], layers, opacity)
+    if free.any():
+        site.truth.objects.append((asprs.HIGH_VEGETATION, centres[free]))
 
 
 def _add_shrubs(site: Site, xy: np.ndarray) -> None:
