@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import InputError
+from .powerline.command import lines
 from .training.command import train
 
 if TYPE_CHECKING:
     from .inference.model import Model
 
 __version__ = '0.2.0'
-__all__ = ['AIRBORNE_MODEL', 'InputError', 'load', 'train']
+__all__ = ['AIRBORNE_MODEL', 'InputError', 'lines', 'load', 'train']
 
 AIRBORNE_MODEL = Path(__file__).parent / 'models' / 'airborne.safetensors'
 

@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from .. import __version__
 from ..errors import InputError
 from ..process import tune_process
-from . import demo, export, generate, info, plot, predict, score, train
+from . import demo, export, generate, info, lines, plot, predict, score, train
 
-COMMANDS = (predict, train, score, plot, info, export, generate, demo)
+COMMANDS = (predict, lines, train, score, plot, info, export, generate, demo)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,0 +1,149 @@
+"""Places where wires seem to be held: where two meet in a kink, or one ends at tower points."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from .clusters import close_pairs, linked, thinned
+from .grid import Grid, Points, blocks_of, groups_of
+from .strands import Strand, StrandIndex
+
+_STRUCTURE_LINK = 4.0  # In plan, between tower points.
+OVERSHOOT = 14.0  # How far a track may run on past its tower.
+_LOOK_AHEAD = (12.0, 50.0)  # Past its last point, for dense and for sparse wires.
+_INSULATOR = 8.0  # The longest.
+_MEETING = 1.5  # Strain insulators keep two spans' curves about this far apart.
+_LEAST_KINK = 0.02  # Radians.
+
+
+@dataclass(frozen=True)
+class End:
+    """One end of a strand."""
+
+    strand: Strand
+    side: int  # -1 for its start, 1 for its end.
+
+    @property
+    def s(self) -> float:
+        return self.strand.end if self.side > 0 else self.strand.start
+
+    @property
+    def outward(self) -> np.ndarray:
+        """The level unit vector (2,) that points away from the strand."""
+        tangent = self.strand.curve.tangent(self.s)[:2]
+        return self.side * tangent / np.hypot(*tangent)
+
+    def path(self) -> np.ndarray:
+        """Points of the curve where its tower may be."""
+        ahead = np.clip(8 * self.strand.spacing, *_LOOK_AHEAD)
+        steps = np.arange(-min(OVERSHOOT, self.strand.length / 2), ahead, 0.25)
+        return self.strand.curve.at(self.s + self.side * steps)
+
+
+class Hold(Enum):
+    KINK = 'two wires meet at an angle'
+    END = 'a wire ends at tower points'
+    PASS = 'a wire runs through tower points'
+
+
+@dataclass(frozen=True)
+class Anchor:
+    position: np.ndarray
+    courses: np.ndarray  # The headings (N, 2) of its wires.
+    kind: Hold
+    structure: int | None  # The index of the tower points that it is at.
+
+    @property
+    def heading(self) -> np.ndarray:
+        """Of the line there, one way or the other."""
+        heading = self.courses[0] - self.courses[1:].sum(axis=0)
+        return heading / np.hypot(*heading)
+
+
+def find_structures(towers: Grid, strands: list[Strand]) -> list[Points]:
+    """The clusters of the points that are labelled tower, thinned, but for those in mid-span."""
+    middles = [one.between(one.start + _INSULATOR, one.end - _INSULATOR) for one in strands]
+    wires = StrandIndex([middle for middle in middles if middle.length > 0], radius=1)
+    structures = []
+    for block in blocks_of(towers.cells, side=4):
+        parts = [(cell, towers.load(cell)) for cell in block.cells(margin=1)]
+        points = Points.join(part[wires.owners(cell, part.xyz) < 0] for cell, part in parts)
+        points = points[thinned(points.xyz, 0.4)]
+        for members in groups_of(linked(points.xyz[:, :2], _STRUCTURE_LINK)):
+            if block.contains(points.xyz[members].mean(axis=0)):
+                structures.append(points[members])
+    return structures
+
+
+def find_anchors(strands: list[Strand], structures: list[Points]) -> list[Anchor]:
+    ends = [End(strand, side) for strand in strands for side in (-1, 1)]
+    if not ends:
+        return []
+    paths = [end.path() for end in ends]
+    nearby = _Structures(structures)
+    anchors = []
+    paired: set[int] = set()
+    for _, first, second, position in sorted(_kinks(ends, paths), key=lambda kink: kink[:3]):
+        if not paired & {first, second}:
+            paired |= {first, second}
+            structure = next((number for number, _ in nearby.passed_by(position[None])), None)
+            courses = np.array([ends[first].outward, ends[second].outward])
+            anchors.append(Anchor(position, courses, Hold.KINK, structure))
+    for index in sorted(set(range(len(ends))) - paired):
+        for structure, position in nearby.passed_by(paths[index])[:1]:
+            anchors.append(Anchor(position, ends[index].outward[None], Hold.END, structure))
+    for strand in strands:
+        for structure, position in nearby.passed_by(strand.sample(0.5)[16:-16]):
+            anchors.append(Anchor(position, strand.curve.frame.heading[None], Hold.PASS, structure))
+    return anchors
+
+
+def _kinks(ends: list[End], paths: list[np.ndarray]) -> list[tuple[float, int, int, np.ndarray]]:
+    """For the ends whose curves meet: how badly, their indices, and where."""
+    kinks = []
+    middles = np.array([path[len(path) // 2] for path in paths])
+    halves = np.array([np.linalg.norm(path[-1] - path[0]) / 2 for path in paths])
+    outward = np.array([end.outward for end in ends])
+    pairs = close_pairs(middles, 2 * halves.max() + _MEETING)
+    within_reach = (
+        np.linalg.norm(np.subtract(*middles[pairs.T]), axis=1)
+        < halves[pairs].sum(axis=1) + _MEETING
+    )
+    # A street's line may turn a right angle at a pole.
+    face_to_face = np.multiply(*outward[pairs.T]).sum(axis=1) < 0.3
+    for first, second in pairs[within_reach & face_to_face].tolist():
+        if ends[first].strand is ends[second].strand:
+            continue
+        one, other = paths[first], paths[second]
+        distances = cdist(one, other)
+        i, j = np.unravel_index(distances.argmin(), distances.shape)
+        if distances[i, j] > _MEETING:
+            continue
+        arriving, leaving = np.gradient(one, axis=0)[i], -np.gradient(other, axis=0)[j]
+        turn = arriving / np.linalg.norm(arriving) - leaving / np.linalg.norm(leaving)
+        if np.linalg.norm(turn) > _LEAST_KINK:
+            # Stacked wires also cross each other's curves, but farther from their last points.
+            place = (one[i] + other[j]) / 2
+            last_points = [ends[k].strand.curve.at(ends[k].s) for k in (first, second)]
+            misfit = distances[i, j] + 0.1 * np.linalg.norm(place - last_points, axis=1).sum()
+            kinks.append((float(misfit), first, second, place))
+    return kinks
+
+
+class _Structures:
+    def __init__(self, structures: list[Points]) -> None:
+        self._tree = KDTree(Points.join(structures).xyz)
+        self._owner = np.repeat(np.arange(len(structures)), [len(one) for one in structures])
+        # An insulator may return no points, and its length goes with the tower's.
+        self._reach = np.array([2 + 0.1 * np.ptp(one.xyz[:, 2]) for one in structures])
+
+    def passed_by(self, path: np.ndarray) -> list[tuple[int, np.ndarray]]:
+        """The structures that a path comes near, each with its nearest point, the nearest first."""
+        distances, nearest = self._tree.query(path, distance_upper_bound=self._reach.max(initial=1))
+        order = np.argsort(distances)[: np.isfinite(distances).sum()]
+        order = order[distances[order] < self._reach[self._owner[nearest[order]]]]
+        _, first = np.unique(self._owner[nearest[order]], return_index=True)
+        return [(int(self._owner[nearest[i]]), path[i]) for i in order[np.sort(first)]]

@@ -1,0 +1,92 @@
+"""What could not be fitted or checked. It is all listed, so that silence means safe."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from . import codes
+from .clusters import linked
+from .grid import Points, blocks_of, by_cell, groups_of
+from .hanging import Hung
+from .nearness import Hardware
+from .store import Store
+
+_WIRE_LINK = 15.0
+_RUN_LINK = 3.0
+_LEAST_RUN = 15.0
+_LEAST_WIRE_POINTS = 3
+_LEAST_TOWER_HEIGHT = 4.0
+_LEAST_TOWER_POINTS = 6
+_LEAST_BLIND = 10.0  # A shorter stretch without points under a wire hides nothing.
+
+
+@dataclass(frozen=True)
+class Doubt:
+    reason: str
+    start: np.ndarray
+    end: np.ndarray
+    points: int = 0
+
+
+def unfitted_wires(store: Store, hardware: Hardware) -> Iterator[Doubt]:
+    grids = (store.airy, store.crowded_wire)
+    for block in blocks_of(store.airy.cells | store.crowded_wire.cells, side=8):
+        parts = []
+        for cell in block.cells():
+            points = Points.join(grid.load(cell) for grid in grids if cell in grid.cells)
+            xyz = points.xyz[points.has_code(codes.WIRES)]
+            parts.append(
+                xyz[
+                    (hardware.wires.owners(cell, xyz, margin=0.4) < 0)
+                    & ~hardware.towers.enclose(cell, xyz)
+                ]
+            )
+        xyz = np.concatenate(parts)
+        # The rims of crowns are often labelled wire. There, only an unbroken run counts.
+        in_foliage = store.in_foliage(xyz)
+        runs = [xyz[members] for members in groups_of(linked(xyz, _RUN_LINK))]
+        long_runs = [run for run in runs if np.linalg.norm(np.ptp(run, axis=0)) > _LEAST_RUN]
+        xyz = np.unique(np.concatenate([xyz[~in_foliage], *long_runs]), axis=0)
+        for members in groups_of(linked(xyz, _WIRE_LINK)):
+            if len(members) >= _LEAST_WIRE_POINTS:
+                yield _along('points labelled wire that could not be fitted', xyz[members])
+
+
+def idle_towers(structures: list[Points], hardware: Hardware) -> Iterator[Doubt]:
+    for structure in structures:
+        xyz = structure.xyz
+        if len(xyz) >= _LEAST_TOWER_POINTS and np.ptp(xyz[:, 2]) >= _LEAST_TOWER_HEIGHT:
+            taken = sum(hardware.towers.enclose(cell, xyz[own]).sum() for cell, own in by_cell(xyz))
+            if taken < 0.3 * len(xyz):
+                reason = 'points labelled tower that hold no fitted wire'
+                yield Doubt(reason, xyz[xyz[:, 2].argmin()], xyz[xyz[:, 2].argmax()], len(xyz))
+
+
+def loose_ends(wires: list[Hung], span: str) -> Iterator[Doubt]:
+    """One for each place where wires of a span stop with no tower."""
+    places = [
+        wire.strand.curve.at(s)
+        for wire in wires
+        for is_lost, s in zip(wire.lost, (wire.strand.start, wire.strand.end))
+        if is_lost
+    ]
+    xyz = np.reshape(places, (-1, 3))
+    for members in groups_of(linked(xyz, _WIRE_LINK)):
+        reason = f'a wire of {span} stops with no tower, and is not checked beyond'
+        yield Doubt(reason, xyz[members[0]], xyz[members[-1]])
+
+
+def blind_stretches(curve: np.ndarray, is_blind: np.ndarray, name: str) -> Iterator[Doubt]:
+    for (run,) in ndimage.find_objects(ndimage.label(is_blind)[0]):
+        start, end = curve[run][[0, -1]]
+        if np.linalg.norm(end - start) >= _LEAST_BLIND:
+            yield Doubt(f'no ground points under {name}', start, end)
+
+
+def _along(reason: str, xyz: np.ndarray) -> Doubt:
+    """From one end of some points to the other."""
+    offsets = xyz - xyz.mean(axis=0)
+    along = offsets @ np.linalg.svd(offsets, full_matrices=False)[2][0]
+    return Doubt(reason, xyz[along.argmin()], xyz[along.argmax()], len(xyz))

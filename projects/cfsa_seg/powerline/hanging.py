@@ -1,0 +1,179 @@
+"""Hanging each strand between its towers, and fitting it again to the points there."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from . import codes
+from .anchors import End
+from .catenary import ANY_WIRE, Belief
+from .grid import Points, cells_near
+from .store import Store
+from .strands import Strand, StrandIndex
+from .supports import Support
+
+_SHORTEST = 4.0
+_REACH = 50.0  # A wire is carried on to a tower or the survey's edge this far, or its own length.
+_SPAN_WIDTH = 25.0
+_LONGEST_ARM = 45.0
+_EMPTY = 4.0  # A place with no point this near is outside the survey.
+_LEAST_STRAIN = 1.5  # A strain insulator's length,
+_MOST_STRAIN = 0.17  # and its greatest share of the tower's height.
+
+
+@dataclass(frozen=True)
+class Hung:
+    strand: Strand
+    towers: tuple[int | None, int | None]  # Indices of the supports at its start and end.
+    seen: tuple[float, float] = (0, 0)  # The s of its first and last points, but for a tower's.
+    lost: tuple[bool, bool] = (False, False)  # Whether it stops in the open, within the survey.
+    is_labelled_shield: bool = False
+
+
+def hang(strands: list[Strand], supports: list[Support], store: Store) -> list[Hung]:
+    feet = KDTree(np.array([support.frame.origin[:2] for support in supports]).reshape(-1, 2))
+    pieces = [piece for strand in strands for piece in _pieces(strand, supports, feet)]
+    done = StrandIndex([], radius=1)
+    wires: list[Hung] = []
+    for piece in sorted(
+        pieces, key=lambda piece: -(piece.seen[1] - piece.seen[0]) / piece.strand.spacing
+    ):
+        if wire := _refit(piece, store, wires, done):
+            wires.append(_to_survey_edge(wire, store))
+            done.add(wires[-1].strand)
+    return _to_clamps(wires, supports)
+
+
+def _pieces(strand: Strand, supports: list[Support], feet: KDTree) -> list[Hung]:
+    """Cut a strand at the towers that it passes, and carry it on to those that it nears."""
+    reach = max(_REACH, strand.length)
+    middle = strand.curve.at((strand.start + strand.end) / 2)[:2]
+    stops = []
+    for index in feet.query_ball_point(middle, strand.length / 2 + reach + 30):
+        s = supports[index].crossing(strand)
+        if s is not None and strand.start - reach < s < strand.end + reach:
+            stops.append((s, index))
+    pieces = []
+    bounds: list[tuple[float, int | None]] = [(-np.inf, None), *sorted(stops), (np.inf, None)]
+    for (start, first), (end, second) in pairwise(bounds):
+        seen = (max(start, strand.start), min(end, strand.end))
+        if seen[1] - seen[0] >= _SHORTEST:
+            extent = (seen[0] if first is None else start, seen[1] if second is None else end)
+            share = (extent[1] - extent[0]) / strand.length
+            piece = replace(strand.between(*extent), points=max(1, round(strand.points * share)))
+            pieces.append(Hung(piece, (first, second), seen))
+    return pieces
+
+
+def _refit(piece: Hung, store: Store, hung: list[Hung], done: StrandIndex) -> Hung | None:
+    """Return None for a piece of a wire that is already `hung`, which `done` indexes."""
+    strand, cells = piece.strand, piece.strand.cells(1)
+    points = Points.join(grid.load_all(cells) for grid in (store.airy, store.crowded_wire))
+    points = points[strand.holds(points.xyz, margin=0.05)]
+    is_new = np.ones(len(points), bool)
+    for index in done.near(cells):
+        is_new &= ~done.strands[index].holds(points.xyz, margin=0)
+    if is_new.sum() < max(3, 0.5 * len(points)):
+        return None
+    points = points[is_new]
+    is_tower = points.has_code(codes.TOWERS)
+    if is_tower.mean() > 0.5 and piece.towers == (None, None) and strand.length < _LONGEST_ARM:
+        return None
+    if 3 <= (~is_tower).sum() > is_tower.sum():
+        points = points[~is_tower]
+    belief = _belief(piece, [hung[index] for index in done.near(strand.cells(_SPAN_WIDTH))])
+    fitted = Strand.fit(points.xyz, strand.curve.frame.heading, strand.tolerance, belief)
+    start, end = fitted.curve.along(strand.curve.at([strand.start, strand.end]))
+    seen = (fitted.start, fitted.end)
+    gap = max(fitted.longest_gap, seen[0] - start, end - seen[1])
+    fitted = replace(fitted.between(start, end), longest_gap=gap)
+    is_shield = points.has_code([codes.SHIELD_WIRE]).mean() > 0.5
+    return replace(piece, strand=fitted, seen=seen, is_labelled_shield=bool(is_shield))
+
+
+def _belief(piece: Hung, others: list[Hung]) -> Belief:
+    """The wires of a span swing alike, and those of one kind are strung alike."""
+    own = piece.strand.curve
+    middle = own.at((piece.strand.start + piece.strand.end) / 2)
+    swings, constants = [], []
+    for other in others:
+        curve = other.strand.curve
+        alignment = curve.frame.heading @ own.frame.heading
+        is_beside = other.strand.start < curve.along(middle) < other.strand.end
+        if is_beside and abs(alignment) > 0.99 and {*piece.towers} == {*other.towers} != {None}:
+            swings.append(np.sign(alignment) * curve.swing)
+            constants.append(curve.constant)
+    if len(swings) < 2:
+        return ANY_WIRE
+    constant = float(np.median(constants))
+    is_alike = abs(np.log(own.constant / constant)) < 0.12
+    return Belief(constant, 0.03 if is_alike else 0.3, float(np.median(swings)), np.radians(1.5))
+
+
+def _to_survey_edge(wire: Hung, store: Store) -> Hung:
+    strand = wire.strand
+    extent, lost = [strand.start, strand.end], [False, False]
+    for which, side in enumerate((-1, 1)):
+        if wire.towers[which] is None:
+            reach = min(_REACH, max(strand.length, 10)) + 5 * strand.spacing
+            s = End(strand, side).s + side * np.arange(0, reach + 3 * _EMPTY, 0.5)
+            distances = _distances_to_survey(strand.curve.at(s), store)
+            lost[which] = bool((distances[-int(4 * _EMPTY) :] < _EMPTY).any())
+            if not lost[which]:
+                extent[which] = s[np.flatnonzero(distances < 1).max(initial=0)]
+    return replace(wire, strand=strand.between(*extent), lost=(lost[0], lost[1]))
+
+
+def _distances_to_survey(path: np.ndarray, store: Store) -> np.ndarray:
+    """In plan, from each point of a straight path to the survey's nearest point."""
+    step = path[-1, :2] - path[0, :2]
+    left = np.array([-step[1], step[0]]) / np.hypot(*step)
+    near = [np.empty((0, 2))]
+    for cell in cells_near(path, _EMPTY):
+        for grid in (store.ground.grid, store.things):
+            plan = grid.load(cell).xyz[:, :2]
+            near.append(
+                plan[np.abs((plan - path[0, :2]) @ left) < _EMPTY][:: 1 + len(plan) // 20_000]
+            )
+    return KDTree(np.concatenate(near), balanced_tree=False).query(path[:, :2])[0]
+
+
+def _to_clamps(wires: list[Hung], supports: list[Support]) -> list[Hung]:
+    """On a strain tower, a wire starts at the far end of its insulator."""
+    faces: dict[tuple[int, bool], list[tuple[int, End]]] = {}
+    for number, wire in enumerate(wires):
+        for tower, side in zip(wire.towers, (-1, 1)):
+            if tower is not None:
+                end = End(wire.strand, side)
+                facing = bool(end.outward @ supports[tower].frame.heading > 0)
+                faces.setdefault((tower, facing), []).append((number, end))
+    wires = list(wires)
+    for (tower, _), ends in faces.items():
+        support = supports[tower]
+        # Shield wires have no insulators.
+        below_top = support.frame.origin[2] + 0.93 * support.height - 0.5
+        ends = [(number, end) for number, end in ends if end.strand.curve.at(end.s)[2] < below_top]
+        bare = [abs(end.s - wires[number].seen[end.side > 0]) for number, end in ends]
+        length = _strain_length([end for _, end in ends], np.array(bare), support)
+        for number, end in ends:
+            strand = wires[number].strand
+            start = strand.start + length if end.side < 0 else strand.start
+            stop = strand.end - length if end.side > 0 else strand.end
+            if stop - start > 1:
+                wires[number] = replace(wires[number], strand=strand.between(start, stop))
+    return wires
+
+
+def _strain_length(ends: list[End], bare: np.ndarray, support: Support) -> float:
+    """From how far each wire's first point is from the tower. 0 for a suspension tower."""
+    if not ends or not len(support.labelled):
+        return 0
+    spacings = np.array([end.strand.spacing for end in ends])
+    length = float(min(np.median(bare - 0.7 * spacings), bare.min() + 0.7))
+    if not _LEAST_STRAIN < length < _MOST_STRAIN * support.height + 1:
+        return 0
+    clamps = [end.strand.curve.at(end.s - end.side * length) for end in ends]
+    has_insulator = KDTree(support.labelled).query(clamps)[0] < 0.6 * length
+    return length if has_insulator.mean() >= 0.3 else 0

@@ -1,0 +1,143 @@
+"""From the points near the wires to trees, buildings and other objects."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import codes
+from .clusters import close_pairs, components, voxel_keys
+from .grid import Cell, blocks_of, groups_of
+from .ground import Ground
+from .nearness import VOXEL, WIRE_NOISE, Hardware, Nearness, Voxels
+from .store import Store
+
+_LINK = 2.5  # Between the points of one object.
+_CROWN = 3.0  # A tree's top is the highest point this near, in plan.
+_WIDEST = 6.0  # No part of a tree is farther than this from a row that is at least as near.
+_LOW = 2.5  # Lower growth is reported by the patch.
+_FEW = 8  # Voxels.
+_THIN = 0.35  # The spread of a stay or a wire about its own axis.
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    nearest: Voxels  # One row: its nearest point.
+    code: int
+    points: int
+    is_stray: bool  # It is small or thin, and hangs in the air: a bird, or a wire that was missed.
+
+
+def find_obstacles(store: Store, hardware: Hardware, clearance: float) -> Iterator[Obstacle]:
+    nearness = Nearness(store, hardware, clearance)
+    cells = set(nearness.index.by_cell)
+    loaded: dict[Cell, Voxels] = {}  # Kept for the next block, which shares some cells.
+    for block in blocks_of(cells, side=4):
+        window = sorted(cells.intersection(block.cells(margin=1)))
+        loaded = {cell: loaded.get(cell) or nearness.voxels(cell) for cell in window}
+        voxels = Voxels.join(list(loaded.values()))
+        for own, is_stray in _objects(voxels, store.ground):
+            nearest = own[own.distances.argmin(keepdims=True)]
+            if nearest.distances[0] < clearance and block.contains(nearest.xyz[0]):
+                found, counts = np.unique(own.codes[own.counts > 0], return_counts=True)
+                yield Obstacle(
+                    nearest, int(found[counts.argmax()]), int(own.counts.sum()), is_stray
+                )
+
+
+def _objects(voxels: Voxels, ground: Ground) -> Iterator[tuple[Voxels, bool]]:
+    """Each object's voxels, and whether it is a stray."""
+    is_ground = np.isin(voxels.codes, codes.GROUND)
+    for patch in _connected(voxels[is_ground]):
+        yield patch, False
+    clumps = [clump for clump in _connected(voxels[~is_ground]) if clump.counts.any()]
+    for clump in clumps:
+        if clump.in_tower.mean() > 0.7:
+            continue
+        # A tree by a pole is measured without the pole's own mislabelled points.
+        if clump.counts[~clump.in_tower].any():
+            clump = clump[~clump.in_tower | _is_plain(clump)]
+        heights = np.nan_to_num(clump.xyz[:, 2] - ground.elevation(clump.xyz), nan=np.inf)
+        if len(clump.xyz) <= _FEW and clump.distances.max() < WIRE_NOISE:
+            continue
+        if _is_stray(clump, heights):
+            yield clump, True
+        else:
+            for members in groups_of(_split(clump, heights)):
+                part = clump[members]
+                yield part, np.isin(part.codes, codes.WIRES).mean() > 0.5
+
+
+def _is_plain(clump: Voxels) -> np.ndarray:
+    """Which voxels have the code of most of those outside the towers."""
+    found, counts = np.unique(clump.codes[~clump.in_tower], return_counts=True)
+    return clump.codes == found[counts.argmax()]
+
+
+def _connected(voxels: Voxels) -> list[Voxels]:
+    groups = components(len(voxels.xyz), close_pairs(voxels.xyz, _LINK))
+    return [voxels[members] for members in groups_of(groups)]
+
+
+def _is_stray(clump: Voxels, heights: np.ndarray) -> bool:
+    count = len(clump.xyz)
+    spreads = np.linalg.svd(clump.xyz - clump.xyz.mean(axis=0), compute_uv=False) / np.sqrt(count)
+    is_thin = count <= 2 or spreads[1] < _THIN
+    if np.isin(clump.codes, codes.LINE_PARTS).mean() > 0.5:
+        return count <= _FEW or is_thin or np.isin(clump.codes, codes.WIRES).mean() > 0.5
+    # A piece of a wire that was missed runs along the fitted ones, clear of the ground.
+    is_parallel = np.ptp(clump.distances) < 1.5
+    return count > 3 and is_thin and is_parallel and heights.min() > _LOW
+
+
+def _split(clump: Voxels, heights: np.ndarray) -> np.ndarray:
+    """Number the buildings, the patches of low growth and the trees in a clump."""
+    count = len(clump.xyz)
+    pairs = close_pairs(clump.xyz, _LINK)
+    # A few points of a crown are often labelled building, and the other way round.
+    vote = np.where(np.isin(clump.codes, codes.BUILT), 1, -1)
+    is_built = vote + np.bincount(pairs.ravel(), vote[pairs[:, ::-1]].ravel(), count) > 0
+    walls = pairs[is_built[pairs].all(axis=1)]
+    others = np.flatnonzero(~is_built)
+    links, is_tall = _crowns(clump.xyz[others], heights[others])
+    objects = components(count, np.concatenate([walls, others[links]]))
+    _split_wide_crowns(clump, objects, others[is_tall])
+    return objects
+
+
+def _crowns(xyz: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of voxels that are of one crown or one low patch, and which voxels are of crowns."""
+    from_top = np.argsort(-xyz[:, 2])
+    keys = voxel_keys(xyz[from_top, :2], VOXEL)
+    _, first, column = np.unique(keys, return_index=True, return_inverse=True)
+    top_of = np.empty(len(xyz), int)
+    top_of[from_top] = from_top[first[column]]
+    tops = from_top[np.sort(first)]  # Still the highest first.
+    is_low = heights[tops] < _LOW
+    higher, lower = np.sort(close_pairs(xyz[tops, :2], _CROWN), axis=1).T
+    highest_near = np.arange(len(tops))
+    np.minimum.at(highest_near, lower[~is_low[lower]], higher[~is_low[lower]])
+    links = [
+        np.column_stack([np.arange(len(xyz)), top_of]),
+        np.column_stack([tops, tops[highest_near]]),
+        np.column_stack([tops[higher], tops[lower]])[is_low[higher] & is_low[lower]],
+    ]
+    return np.concatenate(links), heights[top_of] >= _LOW
+
+
+def _split_wide_crowns(clump: Voxels, objects: np.ndarray, crowns: np.ndarray) -> None:
+    """A lower tree merges with a taller neighbour. Give it a number of its own, in `objects`."""
+    crowns = crowns[clump.counts[crowns] > 0]
+    crowns = crowns[np.argsort(clump.distances[crowns])]
+    plan, distances = clump.xyz[crowns, :2], clump.distances[crowns]
+    is_covered = np.zeros(len(crowns), bool)
+
+    def covered_by(index: int) -> np.ndarray:
+        return (np.hypot(*(plan - plan[index]).T) < _WIDEST) & (distances >= distances[index])
+
+    for nearest in np.unique(objects[crowns], return_index=True)[1]:
+        is_covered |= covered_by(nearest)
+    while not is_covered.all():
+        new = covered_by(int(is_covered.argmin())) & ~is_covered
+        objects[crowns[new]] = objects.max() + 1
+        is_covered |= new

@@ -1,0 +1,111 @@
+"""Towers and poles: the room that each takes, and which wires it could hold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .anchors import OVERSHOOT
+from .catenary import Frame
+from .grid import Cell, cells_near
+from .strands import Strand
+
+SLACK = 0.7  # For noise, and for the error in a tower's position.
+TALLEST_POLE = 18.0
+_INSULATOR = 0.14  # In strain and with its jumper, as a share of a tower's height,
+_POLE_INSULATOR = 0.03  # and of a pole's.
+_SAME_COURSE = np.cos(np.radians(8))
+_LEAST_ALIGNED = 0.55  # The cosine of the sharpest angle between a wire and its tower.
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    frame: Frame  # At its foot, heading along the line.
+    courses: np.ndarray  # The headings (N, 2) of the wires that it holds.
+    wire_reach: float  # Its own wires are within this, across the line.
+    height: float
+    lowest_wire: float  # Above its foot.
+    reach: float  # Of its arms.
+    half_base: np.ndarray  # Along the line and across it.
+    labelled: np.ndarray  # Those of its points (N, 3) that are labelled tower.
+
+    @property
+    def radius(self) -> float:
+        return max(self.reach, *self.half_base) + _INSULATOR * self.height + SLACK
+
+    @property
+    def stands(self) -> bool:
+        """Whether points labelled tower run from well down up to its wires."""
+        z = self.labelled[:, 2] - self.frame.origin[2]
+        return len(z) >= 4 and z.min() < 0.45 * self.height and z.max() > self.height - 1.5
+
+    def encloses(self, xyz: np.ndarray) -> np.ndarray:
+        """Which points lie where its body, arms or insulators may be."""
+        local = self.frame.to_local(xyz)
+        plan, z = np.abs(local[:, :2]), local[:, 2]
+        in_body = (plan < self.half_base + SLACK).all(axis=1)
+        # A pole has short insulators, and often stands among trees.
+        is_pole = self.half_base[0] < 1 and self.height < TALLEST_POLE
+        length = self.height * (_POLE_INSULATOR if is_pole else _INSULATOR)
+        in_head = (plan < (length + SLACK, self.reach + SLACK)).all(axis=1)
+        in_head &= z > self.lowest_wire - length - SLACK
+        return (in_body | in_head) & (z < self.height + 2 * SLACK)
+
+    def crossing(self, strand: Strand) -> float | None:
+        """The s at which a strand's curve passes through its arms, if it does."""
+        curve = strand.curve
+        if abs(curve.frame.heading @ self.frame.heading) < _LEAST_ALIGNED:
+            return None
+        s = float(curve.along(self.frame.origin))
+        for _ in range(3):
+            s -= self.frame.to_local(curve.at(s))[0] / (curve.tangent(s)[:2] @ self.frame.heading)
+        beyond = max(0, strand.start - s, s - strand.end)
+        local = self.frame.to_local(curve.at(s))
+        runs_on = strand.start + OVERSHOOT < s < strand.end - OVERSHOOT
+        if runs_on and not self.carries(curve.frame.heading, local[1]):
+            return None
+        return s if self.could_hold(local, 0.03 * beyond) else None
+
+    def carries(self, course: np.ndarray, across: float) -> bool:
+        """Whether a wire that runs on through it is of its own line, and not of another."""
+        is_parallel = np.abs(self.courses @ course).max() > _SAME_COURSE * np.hypot(*course)
+        return is_parallel and abs(across) < self.wire_reach
+
+    def could_hold(self, local: np.ndarray, error: float = 0) -> bool:
+        """Whether a wire could be fixed at a point in the plane of its arms."""
+        _, across, z = local
+        slack = 1.5 + error
+        lowest = min(self.lowest_wire - slack, 0.4 * self.height)
+        return abs(across) < self.reach + slack and lowest < z < self.height + slack
+
+
+class Supports:
+    """Supports, by place."""
+
+    def __init__(self, supports: list[Support]) -> None:
+        self._by_cell: dict[Cell, list[Support]] = {}
+        for support in supports:
+            for cell in cells_near(support.frame.origin[None], support.radius):
+                self._by_cell.setdefault(cell, []).append(support)
+
+    def near(self, cell: Cell) -> list[Support]:
+        return self._by_cell.get(cell, [])
+
+    def enclose(self, cell: Cell, xyz: np.ndarray) -> np.ndarray:
+        """Which points of a cell lie within the outline of a tower."""
+        inside = np.zeros(len(xyz), bool)
+        for support in self.near(cell):
+            inside |= support.encloses(xyz)
+        return inside
+
+    def gates(self, path: np.ndarray) -> np.ndarray:
+        """Where a path (N, 3) passes through the arms of a tower, as fractional indices."""
+        found = []
+        for support in {one for cell in cells_near(path, 0) for one in self.near(cell)}:
+            local = support.frame.to_local(path)
+            for index in np.flatnonzero(np.diff(local[:, 0] > 0)):
+                step = local[index + 1] - local[index]
+                share = -local[index, 0] / step[0]
+                is_ahead = support.carries((path[index + 1] - path[index])[:2], local[index, 1])
+                if is_ahead and support.could_hold(local[index] + share * step):
+                    found.append(index + share)
+        return np.array(found)

@@ -1,0 +1,146 @@
+"""Finding towers and poles: whatever holds wires up. Tower points that hold none are no tower."""
+
+import numpy as np
+
+from .anchors import OVERSHOOT, Anchor, Hold, find_anchors
+from .catenary import Frame
+from .clusters import close_pairs, components
+from .grid import Points, cells_near, groups_of
+from .ground import Ground
+from .strands import Strand, StrandIndex
+from .supports import SLACK, TALLEST_POLE, Support
+
+# Proportions that towers keep within, as shares of their height.
+_HALF_BASE = 0.14
+_HALF_NECK = 0.05
+_PHASES_APART = 0.55
+
+_WIDEST = 30.0
+_LEAST_HEIGHT = 3.5
+_SHORTEST_SPAN = 22.0  # To a pole that only its wires show.
+
+
+def find_supports(strands: list[Strand], structures: list[Points], ground: Ground) -> list[Support]:
+    anchors = find_anchors(strands, structures)
+    if not anchors:
+        return []
+    positions = np.array([anchor.position for anchor in anchors])
+    heights = np.nan_to_num(positions[:, 2] - ground.elevation(positions), nan=10)
+    pairs = [
+        (i, j)
+        for i, j in close_pairs(positions[:, :2], _WIDEST)
+        if _same_tower(anchors[i], anchors[j], max(heights[i], heights[j]), structures)
+    ]
+    index, supports = StrandIndex(strands, _WIDEST), []
+    for members in groups_of(components(len(anchors), np.array(pairs))):
+        own = [anchors[i] for i in members]
+        numbers = sorted({anchor.structure for anchor in own if anchor.structure is not None})
+        support = _measure(own, Points.join(structures[i] for i in numbers).xyz, ground)
+        if _is_tower(support, own, index):
+            supports.append(support)
+    # Ill-fitted scraps of wire round a tower meet in kinks of their own.
+    feet = [support.frame.origin[:2] for support in supports]
+    lesser = set()
+    for i, j in close_pairs(np.reshape(feet, (-1, 2)), _SHORTEST_SPAN):
+        weak, strong = sorted((i, j), key=lambda k: (supports[k].stands, len(supports[k].courses)))
+        local = supports[strong].frame.to_local(supports[weak].frame.origin)
+        if not supports[weak].stands and abs(local[1]) < supports[strong].wire_reach:
+            lesser.add(weak)
+    return [support for number, support in enumerate(supports) if number not in lesser]
+
+
+def _same_tower(one: Anchor, other: Anchor, height: float, structures: list[Points]) -> bool:
+    if one.structure is not None and other.structure is not None:
+        if one.structure == other.structure:
+            return True
+        spans = [np.ptp(structures[anchor.structure or 0].xyz[:, 2]) for anchor in (one, other)]
+        if min(spans) > 0.7 * height:  # Each stands by itself.
+            return False
+    along, across, _ = np.abs(Frame(one.position, one.heading).to_local(other.position))
+    return along < 2 + 0.2 * height and across < max(2.5, _PHASES_APART * height)
+
+
+def _measure(anchors: list[Anchor], xyz: np.ndarray, ground: Ground) -> Support:
+    kinks = [anchor for anchor in anchors if anchor.kind is Hold.KINK]
+    firm = [anchor for anchor in anchors if anchor.kind is not Hold.PASS] or anchors
+    headings = np.array([anchor.heading for anchor in kinks or firm])
+    heading = np.linalg.svd(headings)[2][0]
+    held = np.array([anchor.position for anchor in anchors])
+    frame = Frame(held.mean(axis=0), heading)
+    frame = Frame(_on_ground(frame.origin, xyz, ground), heading)
+    wires, points = frame.to_local(held), frame.to_local(xyz)
+    # Trees beside a tower are sometimes labelled as part of it.
+    top = wires[:, 2].max()
+    points = points[(np.abs(points[:, 0]) < 2 + 0.3 * top) & (points[:, 2] < 1.7 * top + 2)]
+    kink_places = np.array([anchor.position for anchor in kinks or firm])
+    centre = _centre(frame.to_local(kink_places), points, has_kinks=bool(kinks))
+    labelled = frame.to_world(points)
+    frame = Frame(_on_ground(frame.to_world(np.append(centre, top)), xyz, ground), heading)
+    wires, points = frame.to_local(held), frame.to_local(labelled)
+
+    height = max(wires[:, 2].max(), points[:, 2].max(initial=0))
+    lowest = wires[:, 2].min()
+    head = points[(points[:, 2] > lowest) & (np.abs(points[:, 0]) < _HALF_NECK * height + SLACK)]
+    reach = max(np.abs(wires[:, 1]).max(), min(np.abs(head[:, 1]).max(initial=0), 0.5 * height))
+    body = np.abs(points[points[:, 2] < lowest - 1, :2])
+    widest = np.array([_HALF_BASE * height, max(_HALF_BASE * height, reach)])
+    if len(body) >= 5:
+        half_base = np.minimum(np.percentile(body, 95, axis=0), widest)
+    else:
+        half_base = np.full(2, _HALF_BASE * height if height > TALLEST_POLE else 0.3)
+    courses = np.concatenate([anchor.courses for anchor in firm])
+    # Wires that show no kink are its own if they hang in pairs, one on each side.
+    is_paired = (np.abs(wires[:, None, 1] + wires[:, 1]) < 1).any(axis=1)
+    is_firm = [anchor.kind is not Hold.PASS or len(kinks) < 3 for anchor in anchors]
+    wire_reach = np.abs(wires[is_paired | is_firm, 1]).max() + 1.5
+    return Support(frame, courses, wire_reach, height, lowest, reach, half_base, labelled)
+
+
+def _centre(wires: np.ndarray, points: np.ndarray, has_kinks: bool) -> np.ndarray:
+    """In plan. A one-sided head, a stay or a hidden leg misleads only one of the guesses."""
+    points = points[np.argsort(points[:, 2])]
+    is_head = points[:, 2] > wires[:, 2].min() - 0.5
+    body, head = points[~is_head, :2], points[is_head, :2]
+    of_wires = np.array([np.median(wires[:, 0]), (wires[:, 1].min() + wires[:, 1].max()) / 2])
+    if len(body) >= 24:  # The narrow upper body is seldom hidden, or cut by the survey's edge.
+        guesses = [_middle(part) for part in np.array_split(body, 6)[2:]]
+    else:
+        guesses = [_middle(part) for part in (body, body[len(body) // 2 :], head) if len(part) >= 3]
+        if has_kinks or not guesses:
+            guesses.append(of_wires)
+    centre = np.median(guesses, axis=0)
+    # The wires are far more exact, if they are all there and hang on both sides.
+    agrees = np.abs(of_wires - centre) < np.ptp(guesses, axis=0).clip(0.3, 1.0)
+    agrees &= (has_kinks, len(wires) >= 3)
+    return np.where(agrees, of_wires, centre)
+
+
+def _middle(plan: np.ndarray) -> np.ndarray:
+    return np.percentile(plan, [3, 97], axis=0).mean(axis=0)
+
+
+def _on_ground(place: np.ndarray, tower_points: np.ndarray, ground: Ground) -> np.ndarray:
+    z = ground.elevation(place[None])[0]
+    if np.isnan(z):
+        z = tower_points[:, 2].min(initial=place[2] - _LEAST_HEIGHT)
+    return np.append(place[:2], z)
+
+
+def _is_tower(support: Support, anchors: list[Anchor], index: StrandIndex) -> bool:
+    """A crane or a tree may stand where a wire is lost, but the other wires then run on past it."""
+    if support.height < _LEAST_HEIGHT:
+        return False
+    kinks = sum(anchor.kind is Hold.KINK for anchor in anchors)
+    ends = sum(anchor.kind is Hold.END for anchor in anchors)
+    passing = 0
+    for number in index.near(cells_near(support.frame.origin[None], 0)):
+        strand = index.strands[number]
+        s = support.crossing(strand)
+        passing += s is not None and strand.start + OVERSHOOT < s < strand.end - OVERSHOOT
+    if not support.stands:
+        return kinks > passing
+    # In a dip the wires show no kink, but then the tower stands between them.
+    wires = support.frame.to_local(np.array([anchor.position for anchor in anchors]))
+    is_between = wires[:, 1].min() < SLACK and wires[:, 1].max() > -SLACK
+    holds_all = is_between and len(anchors) >= max(2, 0.7 * passing)
+    return holds_all or 2 * kinks + ends > passing

@@ -1,0 +1,153 @@
+import numpy as np
+import pytest
+
+import cfsa_seg
+from cfsa_seg.io import write_las
+from cfsa_seg.synthetic import corridor_with_truth
+
+PLACES = [(-150, 20), (50, 20), (250, 20), (450, 20)]
+SAG = 5.004  # Of a level span of 200 m with a constant of 1000 m.
+
+
+@pytest.fixture
+def inspect(tmp_path):
+    return lambda made, **options: cfsa_seg.lines(made.save(tmp_path / 'a.las'), **options)
+
+
+def whole(findings):
+    return [wire for wire in findings.wires if None not in wire.towers and not wire.is_shield]
+
+
+def assert_towers_at(findings, places):
+    found = sorted(tuple(tower.position[:2] % 10_000) for tower in findings.towers)
+    assert np.array(found) == pytest.approx(np.array(places), abs=0.5)
+
+
+@pytest.mark.parametrize(
+    'wire',
+    [{'swing': 25}, {'bundle': 0.22}, {'gap': (0.4, 0.55)}, {'per_metre': 0.2}, {'per_metre': 15}],
+    ids=str,
+)
+def test_wires_of_every_kind_are_measured(scene, inspect, wire):
+    made = scene()
+    made.line(PLACES, **wire)
+    findings = inspect(made)
+    assert (len(findings.wires), findings.encroachments, findings.unchecked) == (12, [], [])
+    assert len(whole(findings)) == 3
+    for found in whole(findings):
+        assert found.sag == pytest.approx(SAG, abs=0.1)
+        assert found.swing == pytest.approx(wire.get('swing', 0), abs=1.5)
+        assert found.bundle_radius == pytest.approx(wire.get('bundle', 0), abs=0.04)
+        assert found.longest_gap >= 30 * ('gap' in wire)
+
+
+@pytest.mark.parametrize(('wire_code', 'tower_code'), [(5, 15), (14, 5), (1, 1), (15, 15)])
+def test_wrong_labels_neither_hide_a_tree_nor_make_one(scene, inspect, wire_code, tower_code):
+    made = scene()
+    made.line(PLACES, tower_code, code=wire_code)
+    made.tree((150, 20), top=22 - SAG - 3)
+    findings = inspect(made)
+    assert_towers_at(findings, PLACES[1:3])
+    assert len(findings.wires) == 12
+    assert [one.distance for one in findings.encroachments] == pytest.approx([3], abs=0.05)
+
+
+def test_a_steep_span(scene, inspect, exact_catenary):
+    made = scene(slope=0.6)
+    made.line(PLACES)
+    exact = exact_catenary((50, 20, 52), (250, 20, 172), 1000, np.linspace(0, 1, 500))
+    least = (exact[:, 2] - 0.6 * exact[:, 0]).min()
+    wires = whole(inspect(made))
+    assert [wire.least_height for wire in wires] == pytest.approx([least] * 3, abs=0.1)
+    assert [wire.sag for wire in wires] == pytest.approx([22 - least] * 3, abs=0.1)
+
+
+def test_a_tower_in_a_dip_shows_no_kink_and_still_ends_its_spans(scene, inspect, exact_catenary):
+    made = scene()
+    made.tower((150, 20))
+    for y in (15, 25):
+        made.wire((-50, y, 22 + 20.07), (350, y, 22 + 20.07))  # Lowest at the tower.
+    findings = inspect(made)
+    assert_towers_at(findings, [(150, 20)])
+    assert sorted(wire.towers.index(None) for wire in findings.wires) == [0, 0, 1, 1]
+
+
+def test_parallel_turning_and_crossing_lines(scene, inspect):
+    made = scene(size=(300, 120))
+    made.line([(-150, 20), (50, 20), (250, 20), (450, 20)])
+    made.line([(-100, 50), (70, 50), (240, 90), (400, 90)])
+    for x in (118, 120):
+        made.wire((x, -20, 11), (x + 30, 140, 11), 1500)
+    findings = inspect(made)
+    assert_towers_at(findings, [(50, 20), (70, 50), (240, 90), (250, 20)])
+    lines = [wire.line for wire in findings.wires]
+    assert sorted(map(lines.count, set(lines))) == [2, 12, 12]
+    assert sorted(tower.order for tower in findings.towers) == [1, 1, 2, 2]
+
+
+def test_close_street_wires_are_told_apart_and_a_tree_by_a_pole_is_found(scene, inspect):
+    made = scene(size=(120, 30))
+    for x in (-20, 30, 80, 130):
+        made.tower((x, 15), height=10, half_base=0.1, arm=(0.7, 9.8))
+        for y in (14.3, 15, 15.7):
+            made.wire((x, y, 10), (x + 50, y, 10), 300)
+    made.tree((80, 18), top=11, radius=1.5)
+    findings = inspect(made, clearance=3)
+    assert len(findings.wires) == 9
+    assert not any(wire.is_shield or wire.bundle_radius for wire in findings.wires)
+    (tree,) = findings.encroachments
+    assert tree.class_name == 'high vegetation'
+    assert 0.9 < tree.distance < 1.4
+
+
+def test_a_crane_labelled_tower_is_an_encroachment(scene, inspect):
+    made = scene()
+    made.line(PLACES)
+    made.tower((150, 28.5), height=40, half_base=0.8, arm=(0.1, 38))
+    findings = inspect(made)
+    assert_towers_at(findings, PLACES[1:3])
+    assert [one.distance for one in findings.encroachments] == pytest.approx([3], abs=0.2)
+
+
+def test_each_tree_and_building_has_one_row(scene, inspect):
+    made = scene()
+    made.line(PLACES)
+    made.tree((140, 20), top=15)
+    made.tree((145, 20), top=14)
+    made.tree((170, 20), top=10)  # Outside the clearance.
+    made.add(made.rng.random((900, 3)) * (30, 10, 0) + (90, 15, 13.5), 6)
+    rows = inspect(made).encroachments
+    assert [row.code for row in rows] == [5, 5, 6]
+    assert [row.distance for row in rows] == pytest.approx([2.05, 3.01, 3.95], abs=0.1)
+
+
+def test_what_cannot_be_checked_is_listed(scene, inspect):
+    made = scene(size=(300, 80))
+    made.wire((-50, 10, 20), (120, 10, 20))  # It stops in the open.
+    made.add(np.array([(100, 50, 15), (108, 50, 14.8), (117, 50, 14.9)]), 14)
+    made.tower((250, 60))
+    reasons = sorted(one.reason for one in inspect(made).unchecked)
+    assert reasons == [
+        'a wire of S1 stops with no tower, and is not checked beyond',
+        'points labelled tower that hold no fitted wire',
+        'points labelled wire that could not be fitted',
+    ]
+
+
+def test_a_span_over_a_hole_in_the_survey_is_listed(one_span, inspect):
+    ground, codes = one_span.parts[0]
+    kept = np.abs(ground[:, 0] - 100) > 45
+    one_span.parts[0] = (ground[kept], codes[kept])
+    assert any('no ground' in one.reason for one in inspect(one_span).unchecked)
+
+
+def test_a_generated_corridor(tmp_path):
+    cloud, truth = corridor_with_truth(5008, (240, 60), 5, lines=1, landscape='forest')
+    write_las(tmp_path / 'a.las', cloud)
+    findings = cfsa_seg.lines(tmp_path / 'a.las')
+    inside = [tower for tower in truth.towers if 0 < tower.position[0] < 240]
+    assert_towers_at(findings, [tower.position[:2] for tower in inside])
+    in_view = [wire for wire in truth.wires if wire.end[0] > 0 and wire.start[0] < 240]
+    assert len(findings.wires) == len(in_view)
+    shields = sum(wire.is_shield for wire in in_view)
+    assert sum(wire.is_shield for wire in findings.wires) == shields
