@@ -11,7 +11,7 @@ import numpy as np
 
 from cfsa_seg import asprs
 from cfsa_seg.airborne import labels as lb
-from cfsa_seg.airborne.prepare import RETURNS, subset
+from cfsa_seg.airborne.prepare import RETURNS
 from cfsa_seg.airborne.scoring import Truth
 from cfsa_seg.airborne.sources import Source
 from cfsa_seg.airborne.surface import density_of, height_over
@@ -29,7 +29,7 @@ class Sample:
 
     def part(self, rows: np.ndarray) -> 'Sample':
         truth = Truth(self.truth.source, self.truth.codes[rows], self.truth.height[rows])
-        return Sample(subset(self.cloud, rows), truth)
+        return Sample(self.cloud.rows(rows), truth)
 
     def thinned(self) -> 'Sample':
         chance = np.random.default_rng(0).random(len(self.cloud.xyz))
@@ -51,7 +51,7 @@ def read(path: Path) -> Cloud:
     cloud = open_cloud(path).read(RETURNS)
     if cloud.fields['number_of_returns'].max() <= 1:
         cloud.fields = {}
-    return subset(cloud, cloud.usable)
+    return cloud.rows(cloud.usable)
 
 
 def load(data: Path, source: Source, work: Path) -> Sample:

@@ -53,7 +53,7 @@ def test_scannet_has_nyu40_ids_and_is_read_in_slices(tmp_path, monkeypatch):
             assert rows.stop - rows.start <= 7
             return np.arange(20)[rows]
 
-    monkeypatch.setattr(submissions, '_CHUNK', 7)
+    monkeypatch.setattr(submissions, 'CHUNK', 7)
     entries = submit(tmp_path, 'scannet', {'points/scene0707_00.bin': OnDisk()})
     ids = '1 2 3 4 5 6 7 8 9 10 11 12 14 16 24 28 33 34 36 39 '
     assert entries == {'scene0707_00.txt': ids.replace(' ', '\n').encode()}

@@ -19,47 +19,6 @@ class ClassMap:
     names: tuple[str, ...]
     mapping: dict[int, int]
 
-    @classmethod
-    def build(
-        cls,
-        found_codes: Iterable[int],
-        merge: Iterable[Sequence[int]] = (),
-        ignore: Iterable[int] = (),
-        names: Mapping[int, str] | None = None,
-        asprs_codes: bool = True,
-    ) -> 'ClassMap':
-        """Make a class of each code found, in order of code. A negative code is no class.
-
-        Args:
-            merge: Groups of codes. Each becomes one class, with the first code listed.
-            ignore: Codes that belong to no class.
-            names: Names for classes, by code, in place of the default ones.
-            asprs_codes: Whether the codes are LAS's, and so have names.
-        """
-        ignored = set(ignore)
-        merged_into: dict[int, int] = {}
-        for group in merge:
-            for code in group:
-                if code < 0:
-                    raise InputError(f'code {code} cannot be merged: it means unlabelled')
-                if code in ignored:
-                    raise InputError(f'code {code} is both merged and ignored')
-                if merged_into.setdefault(code, group[0]) != group[0]:
-                    raise InputError(f'code {code} is merged twice; list its group in one --merge')
-
-        kept = {int(code) for code in found_codes if code >= 0} - ignored
-        codes = tuple(sorted({merged_into.get(code, code) for code in kept}))
-        target = {code: code for code in kept} | merged_into
-        mapping = {code: codes.index(to) for code, to in sorted(target.items()) if to in codes}
-
-        given = {merged_into.get(code, code): name for code, name in (names or {}).items()}
-        titles = []
-        for code in codes:
-            members = [old for old in mapping if target[old] == code]
-            default = _asprs_name(code, members) if asprs_codes else f'class {code}'
-            titles.append(given.get(code) or default)
-        return cls(codes, tuple(titles), mapping)
-
     def followed_by(self, other: 'ClassMap') -> 'ClassMap':
         """These classes, and then those of `other` that they lack."""
         names = dict(zip(self.codes, self.names))
@@ -76,11 +35,11 @@ class ClassMap:
 
 @dataclass(frozen=True)
 class ClassChoices:
-    """What the user says about the codes: see `ClassMap.build`."""
+    """What the user says about the codes."""
 
-    merge: Sequence[Sequence[int]] = ()
-    ignore: Sequence[int] = ()
-    names: Mapping[int, str] = field(default_factory=dict)
+    merge: Sequence[Sequence[int]] = ()  # Each group becomes one class, with its first code.
+    ignore: Sequence[int] = ()  # These belong to no class.
+    names: Mapping[int, str] = field(default_factory=dict)  # By code, in place of the defaults.
 
     @classmethod
     def of(
@@ -98,8 +57,33 @@ class ClassChoices:
         """LAS's code 0, "never classified", is a class only if the user names or merges it."""
         return 0 in self.names or any(0 in group for group in self.merge)
 
-    def classes_of(self, found_codes: Iterable[int], asprs_codes: bool) -> ClassMap:
-        return ClassMap.build(found_codes, self.merge, self.ignore, self.names, asprs_codes)
+    def classes_of(self, found_codes: Iterable[int], asprs_codes: bool = True) -> ClassMap:
+        """A class for each code found, in order of code. A negative code is no class."""
+        merged_into = self._merged_into()
+        kept = {int(code) for code in found_codes if code >= 0} - set(self.ignore)
+        codes = tuple(sorted({merged_into.get(code, code) for code in kept}))
+        target = {code: code for code in kept} | merged_into
+        mapping = {code: codes.index(to) for code, to in sorted(target.items()) if to in codes}
+
+        given = {merged_into.get(code, code): name for code, name in self.names.items()}
+        titles = []
+        for code in codes:
+            members = [old for old in mapping if target[old] == code]
+            default = _asprs_name(code, members) if asprs_codes else f'class {code}'
+            titles.append(given.get(code) or default)
+        return ClassMap(codes, tuple(titles), mapping)
+
+    def _merged_into(self) -> dict[int, int]:
+        merged_into: dict[int, int] = {}
+        for group in self.merge:
+            for code in group:
+                if code < 0:
+                    raise InputError(f'code {code} cannot be merged: it means unlabelled')
+                if code in self.ignore:
+                    raise InputError(f'code {code} is both merged and ignored')
+                if merged_into.setdefault(code, group[0]) != group[0]:
+                    raise InputError(f'code {code} is merged twice; list its group in one --merge')
+        return merged_into
 
 
 def count_classes(codes: np.ndarray, name: object) -> dict[int, int]:

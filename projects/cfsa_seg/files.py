@@ -56,5 +56,10 @@ def file_stamp(paths: Iterable[str | Path | None], *settings: object) -> str:
     Unlike `records.fingerprint`, it reads no file.
     """
     stats = [(os.path.realpath(path), os.stat(path)) for path in paths if path]
-    versions = [(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats]
-    return hashlib.sha256(repr((versions, settings)).encode()).hexdigest()[:32]
+    # A program can put back the mtime of a file that it edits, but not the ctime.
+    versions = [(path, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats]
+    return short_hash(repr((versions, settings)))
+
+
+def short_hash(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:32]

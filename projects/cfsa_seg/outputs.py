@@ -79,7 +79,7 @@ class Guard:
             record_path.parent.mkdir(exist_ok=True)
             record_draft.replace(record_path)
             draft.replace(output)
-            records.remember_digest(output, output.stat(), new.digest, output.parent)
+            records.remember_digest(output, new.digest)
 
     def remove(self, output: Path) -> None:
         """Delete an output if it is there, under the same rule."""

@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .files import file_stamp, short_hash
+
 FORMAT_VERSION = 1
 _BLOCK_BYTES = 1 << 20  # Reading a file of one block is as quick as looking its digest up.
 
@@ -35,7 +37,7 @@ def private_folder(folder: Path) -> Path:
 
 def record_path(output: Path) -> Path:
     # Hashed, since the output's own name may already be as long as a name can be.
-    return private_folder(output.parent) / f'{_short_hash(output.name)}.json'
+    return private_folder(output.parent) / f'{short_hash(output.name)}.json'
 
 
 def read_records(output: Path) -> list[Record]:
@@ -72,46 +74,44 @@ def fingerprint(paths: Iterable[Path | None], *settings: object, folder: Path | 
 
     Given an output `folder`, a large file is read only once for as long as nobody touches it.
     """
-    return _short_hash(repr(([digest(path, folder) for path in paths if path], settings)))
+    return short_hash(repr(([digest(path, folder) for path in paths if path], settings)))
 
 
 def digest(path: Path, folder: Path | None = None) -> str:
     """The SHA-256 of a file, which is remembered in `folder` if one is given."""
     status = path.stat()
-    if folder is not None and status.st_size > _BLOCK_BYTES:
-        memo = _memo_path(path, folder)
-        with suppress(OSError, ValueError):
-            stamp, remembered = memo.read_text().splitlines()
-            # An edit in the clock tick in which the file was written would leave the same stamp.
-            is_later = memo.stat().st_mtime_ns > status.st_mtime_ns
-            if is_later and stamp == _stamp(status):
-                return remembered
+    if folder is None or status.st_size <= _BLOCK_BYTES:
+        return _sha256(path)
+    memo, stamp = _memo_path(path, folder), file_stamp([path])
+    with suppress(OSError, ValueError):
+        stored_stamp, remembered = memo.read_text().splitlines()
+        # An edit in the clock tick in which the file was written would leave the same stamp.
+        if stored_stamp == stamp and memo.stat().st_mtime_ns > status.st_mtime_ns:
+            return remembered
+    value = _sha256(path)
+    _write_memo(memo, stamp, value)
+    return value
+
+
+def remember_digest(output: Path, value: str) -> None:
+    """For an output that was written just now."""
+    if output.stat().st_size > _BLOCK_BYTES:
+        _write_memo(_memo_path(output, output.parent), file_stamp([output]), value)
+
+
+def _write_memo(memo: Path, stamp: str, value: str) -> None:
+    with suppress(OSError):  # It only saves time.
+        memo.parent.mkdir(parents=True, exist_ok=True)
+        memo.write_text(f'{stamp}\n{value}')
+
+
+def _memo_path(path: Path, folder: Path) -> Path:
+    return private_folder(folder) / f'{short_hash(os.path.realpath(path))}.digest'
+
+
+def _sha256(path: Path) -> str:
     hasher = hashlib.sha256()
     with path.open('rb') as file:
         while block := file.read(_BLOCK_BYTES):
             hasher.update(block)
-    if folder is not None:
-        remember_digest(path, status, hasher.hexdigest(), folder)
     return hasher.hexdigest()
-
-
-def remember_digest(path: Path, status: os.stat_result, value: str, folder: Path) -> None:
-    if status.st_size > _BLOCK_BYTES:
-        memo = _memo_path(path, folder)
-        with suppress(OSError):  # It only saves time.
-            memo.parent.mkdir(parents=True, exist_ok=True)
-            memo.write_text(f'{_stamp(status)}\n{value}')
-
-
-def _memo_path(path: Path, folder: Path) -> Path:
-    return private_folder(folder) / f'{_short_hash(os.path.realpath(path))}.digest'
-
-
-def _stamp(status: os.stat_result) -> str:
-    """Any edit changes this: a program can put back the mtime, but not the ctime."""
-    times = f'{status.st_mtime_ns} {status.st_ctime_ns}'
-    return f'{FORMAT_VERSION} {status.st_ino} {status.st_size} {times}'
-
-
-def _short_hash(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:32]

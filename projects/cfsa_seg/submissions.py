@@ -8,23 +8,15 @@ import zipfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Any, Protocol
 
 import numpy as np
 
 from .errors import InputError
+from .io import CHUNK
+from .io.labelling import Sliceable
 from .outputs import Guard
 
-_CHUNK = 1 << 20
 _CAUTIOUS = Guard()
-
-
-class Labels(Protocol):
-    """An array of class indices that may be too large to load."""
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, rows: slice, /) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -44,7 +36,7 @@ class Submission:
         guard.check([*files, zip_path])
 
     def write_scan(
-        self, folder: Path, lidar_path: str, labels: Labels, guard: Guard = _CAUTIOUS
+        self, folder: Path, lidar_path: str, labels: Sliceable, guard: Guard = _CAUTIOUS
     ) -> Path:
         """Write the labels of the scan at `lidar_path` under `folder`, and return the file."""
         path = folder / self.entry_name(PurePath(lidar_path))
@@ -53,8 +45,8 @@ class Submission:
             np.array(self.ids, '<u4') if self.binary else np.array([b'%d\n' % i for i in self.ids])
         )
         with guard.writing(path) as draft, draft.open('wb') as file:
-            for start in range(0, len(labels), _CHUNK):
-                indices = np.asarray(labels[start : start + _CHUNK])
+            for start in range(0, len(labels), CHUNK):
+                indices = np.asarray(labels[start : start + CHUNK])
                 if indices.min() < 0 or indices.max() >= len(self.ids):
                     raise InputError(
                         f'{lidar_path}: a label is outside the {len(self.ids)} classes '

@@ -6,7 +6,7 @@ from cfsa_seg.airborne import TrainingScenes, faults, halls, landforms, prepare,
 from cfsa_seg.airborne import labels as lb
 from cfsa_seg.airborne.patch import Frame, Patch
 from cfsa_seg.airborne.sources import COMPLETE, Legend, Source
-from cfsa_seg.airborne.tiles import Tile
+from cfsa_seg.airborne.tracts import Tract
 from cfsa_seg.io import Cloud, write_las
 from cfsa_seg.synthetic import corridor
 
@@ -87,9 +87,9 @@ def test_landforms_are_ground_and_the_raster_follows_them():
 def test_windows_keep_whole_pulses_at_the_density_that_they_state():
     xyz = np.repeat(np.random.default_rng(0).random((20_000, 3)) * (50, 50, 0), 2, axis=0)
     fields = {'return_number': np.tile([1, 2], 20_000), 'number_of_returns': np.full(40_000, 2)}
-    tile = Tile(Cloud(xyz, fields, np.full(40_000, lb.GROUND)))
+    tract = Tract(Cloud(xyz, fields, np.full(40_000, lb.GROUND)))
     for seed in range(8):
-        patch = tile.cut(np.random.default_rng(seed))
+        patch = tract.cut(np.random.default_rng(seed))
         assert (patch.returns[:, 0] == np.tile([1, 2], len(patch.xyz) // 2)).all()
         in_core = (np.abs(patch.xyz[:, :2] - patch.size / 2) < patch.frame.core / 2).all(axis=1)
         density = in_core.sum() / 2 / patch.frame.core.prod()

@@ -21,7 +21,7 @@ from cfsa_seg.model import ModelSpec, save_model
 from cfsa_seg.ranks import Place
 from cfsa_seg.scenes import Subsampled
 from cfsa_seg.survey.job import Jobs, label_tile, surveyor_for
-from cfsa_seg.survey.neighbours import Footprint, Neighbours
+from cfsa_seg.survey.neighbours import Neighbours, Outline
 from cfsa_seg.survey.plan import Settings, make_plan
 from cfsa_seg.survey.run import run_share
 from cfsa_seg.survey.team import Team
@@ -164,7 +164,7 @@ def test_a_tile_sees_the_terrain_of_files_that_do_not_touch_it():
 
 
 def rectangle(box):
-    return Footprint.around([np.array(list(itertools.product(*np.transpose(box))))])
+    return Outline.around([np.array(list(itertools.product(*np.transpose(box))))])
 
 
 def test_frames_of_one_place_are_not_compared_with_each_other():

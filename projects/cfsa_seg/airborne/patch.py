@@ -111,6 +111,12 @@ class Patch:
             column.compress(wanted, axis=0) for column in (self.xyz, self.labels, self.returns)
         )
 
+    def keep_among(self, rows: np.ndarray, kept: np.ndarray) -> None:
+        """Remove those of the points at `rows` that the mask `kept` leaves out."""
+        wanted = np.ones(len(self.xyz), bool)
+        wanted[rows] = kept
+        self.keep(wanted)
+
     def append(self, xyz: np.ndarray, labels: ArrayLike, returns: ArrayLike = 1) -> None:
         labels = np.broadcast_to(labels, len(xyz)).astype(np.uint8)
         returns = np.broadcast_to(returns, (len(xyz), 2)).astype(np.uint8)
@@ -156,18 +162,14 @@ class Patch:
         rise[rows] = (highest - dug)[block] - _STEP * steps
         self.xyz[:, 2] += rise
         self.ground += lift
-        wanted = np.ones(len(self.xyz), bool)
-        wanted[rows] = self.xyz[rows, 2] > self.sample(self.ground, self.xyz[rows])
-        self.keep(wanted)
+        self.keep_among(rows, self.xyz[rows, 2] > self.sample(self.ground, self.xyz[rows]))
 
     def resurface(self, rows: np.ndarray, z: np.ndarray | float, label: int) -> None:
         """Move the ends of the pulses at `rows` onto a hard surface. Their other returns go."""
         ends = self.returns[rows, 0] >= self.returns[rows, 1]
         self.xyz[rows, 2] = z + self.rng.normal(0, self.rng.uniform(0.005, 0.04), len(rows))
         self.labels[rows], self.returns[rows] = label, 1
-        wanted = np.ones(len(self.xyz), bool)
-        wanted[rows] = ends
-        self.keep(wanted)
+        self.keep_among(rows, ends)
 
 
 def ramp(values: np.ndarray) -> np.ndarray:

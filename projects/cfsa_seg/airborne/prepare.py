@@ -22,7 +22,7 @@ def prepare(data: Path, folder: Path, sources: tuple[Source, ...] = TRAINING) ->
     folder.mkdir(parents=True, exist_ok=True)
     for source in sources:
         cloud = _taught(data / f'{source.path}.laz', source)
-        as_flown, in_rows = _compressed(cloud), _compressed(subset(cloud, _row_order(cloud)))
+        as_flown, in_rows = _compressed(cloud), _compressed(cloud.rows(_row_order(cloud)))
         (folder / f'{source.name}.laz').write_bytes(min(as_flown, in_rows, key=len))
 
 
@@ -35,11 +35,7 @@ def read_prepared(path: Path) -> Cloud:
     return Cloud(las.xyz, fields, np.array(las.classification))
 
 
-def subset(cloud: Cloud, rows: np.ndarray) -> Cloud:
-    """The points of a labelled cloud that an index or a mask picks."""
-    assert cloud.labels is not None
-    fields = {name: values[rows] for name, values in cloud.fields.items()}
-    return Cloud(cloud.xyz[rows], fields, cloud.labels[rows])
+subset = Cloud.rows
 
 
 def pulses_of(cloud: Cloud) -> np.ndarray:
@@ -58,7 +54,7 @@ def _taught(path: Path, source: Source) -> Cloud:
     wanted = (cloud.xyz[:, :2] < source.crop).all(axis=1)
     wanted &= ~np.isin(cloud.labels, source.legend.dropped)
     order = _flight_order(laspy.read(path))
-    cloud = subset(cloud, order[wanted[order]])
+    cloud = cloud.rows(order[wanted[order]])
     cloud.labels = taught_labels(cloud, source)
     return cloud
 

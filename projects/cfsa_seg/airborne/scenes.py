@@ -14,9 +14,9 @@ from ..synthetic.geometry import log_uniform, place
 from . import faults, halls, landforms, things, water
 from . import labels as lb
 from .patch import Patch
-from .prepare import RETURNS, read_prepared, subset
+from .prepare import RETURNS, read_prepared
 from .sources import TRAINING, Source
-from .tiles import POINTS, SPARSEST, Tile
+from .tracts import POINTS, SPARSEST, Tract
 
 Alteration = Callable[[Patch], None]
 
@@ -53,8 +53,8 @@ class TrainingScenes:
         sources: tuple[Source, ...] = TRAINING,
     ) -> None:
         with ProcessPoolExecutor(workers, get_context('fork')) as pool:
-            real = pool.map(_real_tile, [folder / f'{source.name}.laz' for source in sources])
-            made = pool.map(_generated_tile, [(seed, index) for index in range(generated)])
+            real = pool.map(_real_tract, [folder / f'{source.name}.laz' for source in sources])
+            made = pool.map(generated_tract, [(seed, index) for index in range(generated)])
             self.tiles = [*real, *made]
         weights = np.array([source.weight for source in sources])
         odds = np.append(
@@ -65,24 +65,27 @@ class TrainingScenes:
         landforms.add_relief(self.tiles[0].cut(np.random.default_rng(seed)))  # Compiles.
 
     def draw(self, rng: np.random.Generator) -> Cloud:
-        """One scene in metres, with the labels of `labels` and, mostly, with returns."""
-        tile = self.tiles[rng.choice(len(self.tiles), p=self.odds)]
-        patch = tile.cut(rng)
-        for _ in range(2):  # A window of a ragged or narrow file may be nearly empty.
-            if len(patch.xyz) < POINTS[0] / 2:
-                patch = tile.cut(rng)
-        if rng.random() > PLAIN_SHARE:
-            _alter(patch, _steps_for(patch))
-        _alter(patch, FAULTS)
+        return altered_scene(self.tiles[rng.choice(len(self.tiles), p=self.odds)], rng)
 
-        scale = log_uniform(rng, 0.85, 1.2)
-        stretch = scale * np.array([rng.choice([-1, 1]), 1, rng.uniform(0.9, 1.15)])
-        # Most files are squares that face north, and their rasters have no empty corners.
-        heading = rng.uniform(0, 2 * np.pi) if rng.random() < 0.6 else rng.integers(4) * np.pi / 2
-        xyz = patch.xyz @ place(np.diag(stretch), 0, heading)
-        with_returns = tile.has_returns and rng.random() > WITHOUT_RETURNS
-        fields = dict(zip(RETURNS, patch.returns.T.astype(np.float32))) if with_returns else {}
-        return Cloud(xyz, fields, patch.labels.astype(np.int64))
+
+def altered_scene(tract: Tract, rng: np.random.Generator) -> Cloud:
+    """One scene in metres, with the labels of `labels` and, mostly, with returns."""
+    patch = tract.cut(rng)
+    for _ in range(2):  # A window of a ragged or narrow file may be nearly empty.
+        if len(patch.xyz) < POINTS[0] / 2:
+            patch = tract.cut(rng)
+    if rng.random() > PLAIN_SHARE:
+        _alter(patch, _steps_for(patch))
+    _alter(patch, FAULTS)
+
+    scale = log_uniform(rng, 0.85, 1.2)
+    stretch = scale * np.array([rng.choice([-1, 1]), 1, rng.uniform(0.9, 1.15)])
+    # Most files are squares that face north, and their rasters have no empty corners.
+    heading = rng.uniform(0, 2 * np.pi) if rng.random() < 0.6 else rng.integers(4) * np.pi / 2
+    xyz = patch.xyz @ place(np.diag(stretch), 0, heading)
+    with_returns = tract.has_returns and rng.random() > WITHOUT_RETURNS
+    fields = dict(zip(RETURNS, patch.returns.T.astype(np.float32))) if with_returns else {}
+    return Cloud(xyz, fields, patch.labels.astype(np.int64))
 
 
 def _steps_for(patch: Patch) -> tuple[dict[Alteration, float], ...]:
@@ -102,18 +105,20 @@ def _alter(patch: Patch, steps: tuple[dict[Alteration, float], ...]) -> None:
             list(step)[picked](patch)
 
 
-def _real_tile(path: Path) -> Tile:
-    return Tile(read_prepared(path))
+def _real_tract(path: Path) -> Tract:
+    return Tract(read_prepared(path))
 
 
-def _generated_tile(seed: tuple[int, int]) -> Tile:
+def generated_tract(seed: tuple[int, int]) -> Tract:
     rng = np.random.default_rng(seed)
     density = log_uniform(rng, SPARSEST, 4) if rng.random() < 0.2 else log_uniform(rng, 4, 150)
     side = float(np.clip(np.sqrt(110_000 / density), 40, 260))
     lines = int(rng.choice([0, 1, 2], p=[0.4, 0.45, 0.15]))
     cloud = corridor(int(rng.integers(2**32)), (side, side), density, lines)
-    assert cloud.labels is not None
-    cloud = subset(cloud, cloud.labels != asprs.NOISE)  # That code is both high and low noise.
+    cloud = cloud.rows(cloud.labels != asprs.NOISE)  # That code is both high and low noise.
     assert cloud.labels is not None
     cloud.labels = lb.classes_of(cloud.labels)
-    return Tile(cloud)
+    return Tract(cloud)
+
+
+_generated_tile = generated_tract

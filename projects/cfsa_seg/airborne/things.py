@@ -110,7 +110,5 @@ def _merge(patch: Patch, site: Site) -> None:
     rows = np.flatnonzero(near & patch.has(lb.GROUND, lb.BRIDGE))
     reach = 0.7 * patch.frame.density**-0.5
     distance, _ = cKDTree(solid[:, :2]).query(patch.xyz[rows, :2], distance_upper_bound=reach)
-    wanted = np.ones(len(patch.xyz), bool)
-    wanted[rows] = np.isinf(distance)
-    patch.keep(wanted)
+    patch.keep_among(rows, np.isinf(distance))
     patch.append(xyz[seen], lb.classes_of(codes[seen]), np.stack([number, total], axis=1)[seen])

@@ -19,7 +19,7 @@ from ..synthetic.towers import Design, lattice_mast, pole
 from ..synthetic.town import add_buildings
 from ..synthetic.vegetation import add_trees
 from . import labels as lb
-from .prepare import RETURNS, subset
+from .prepare import RETURNS
 
 Relief = Callable[[np.ndarray, np.ndarray], np.ndarray]  # z of x and y, measured from the middle.
 
@@ -128,7 +128,7 @@ def river_and_bridge() -> Trial:
     wet = (cloud.labels == lb.GROUND) & (site.terrain.elevation(cloud.xyz) < level + 1e-6)
     assert cloud.labels is not None
     cloud.labels[wet] = lb.WATER
-    cloud = subset(cloud, ~wet | (site.rng.random(len(wet)) < 1 / 3))
+    cloud = cloud.rows(~wet | (site.rng.random(len(wet)) < 1 / 3))
     return Trial(cloud, (lb.WATER, lb.BRIDGE, lb.GROUND))
 
 

@@ -43,9 +43,8 @@ def flood(patch: Patch, inside: np.ndarray, swell: float = 0) -> None:
     patch.resurface(rows, level + patch.sample(waves, patch.xyz[rows]), lb.WATER)
 
     rows = np.flatnonzero(patch.has(lb.WATER))
-    wanted = np.ones(len(patch.xyz), bool)
-    wanted[rows] = rng.random(len(rows)) < patch.sample(_echoes(patch, inside), patch.xyz[rows])
-    patch.keep(wanted)
+    lots = rng.random(len(rows))
+    patch.keep_among(rows, lots < patch.sample(_echoes(patch, inside), patch.xyz[rows]))
 
 
 def _echoes(patch: Patch, inside: np.ndarray) -> np.ndarray:

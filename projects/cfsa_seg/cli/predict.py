@@ -65,8 +65,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ..inference.request import Request
     from ..ranks import Place, place
+    from ..survey.job import TileJob
     from ..survey.plan import Settings, make_plan
-    from ..survey.run import run_one_file, run_share
+    from ..survey.run import attempt, run_share
     from ..survey.team import Team
     from . import report_error
     from .account import report
@@ -87,7 +88,7 @@ def run(args: argparse.Namespace) -> int:
     )
     plan, here = make_plan(args.inputs, args.output, settings), place()
     if plan.is_one_file:  # A rank that is given one file does it, whatever its number.
-        return report([run_one_file(plan.tiles[0], settings)], plan, Place())
+        return report([attempt(TileJob(plan.tiles[0], settings))], plan, Place())
     with Team(plan.folder) as team:
         try:
             exit_code = report(run_share(plan, settings, here, team.scratch), plan, here)

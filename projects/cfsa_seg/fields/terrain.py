@@ -5,8 +5,9 @@ under the ground. Each field is the height over a surface made of the floor. Len
 so that rooms and landscapes are treated alike; the remarks in metres are for a 0.5 m grid.
 """
 
-import functools
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,7 @@ _STRETCH = np.array([1, 1, 3], np.float32)
 _LINEAR_HEIGHT = 0.2  # Up to here (10 cm) a field is linear in the height, and then logarithmic.
 _COMPRESSION = 4  # Brings 10 m to about 1.3.
 _CACHED_COLUMNS = 128  # About 0.25 MB each.
+_NO_POINTS = np.empty((0, 3))
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ class Terrain:
     def overview(self) -> np.ndarray:
         """(M, 3) in voxels from the world's origin: what other files need of this terrain."""
         parts = [points + _corner(column) for column, points in self._overview.items()]
-        return np.concatenate([np.empty((0, 3)), *parts])
+        return np.concatenate([_NO_POINTS, *parts])
 
     def add_overview(self, points: np.ndarray) -> None:
         columns, which = np.unique(points[:, :2] // CUBE_CELLS, axis=0, return_inverse=True)
@@ -114,7 +116,7 @@ class Terrain:
             self._extend_overview((x, y), points[which.ravel() == index] - _corner((x, y)))
 
     def _extend_overview(self, column: ColumnPlace, points: np.ndarray) -> None:
-        known = self._overview.get(column, np.empty((0, 3)))
+        known = self._overview_of(column)
         self._overview[column] = _thinned(np.concatenate([known, points]), _OVERVIEW_CELL)
 
     def fields(self, column: ColumnPlace, xyz: np.ndarray) -> np.ndarray:
@@ -128,25 +130,28 @@ class Terrain:
         return np.arcsinh(heights / _LINEAR_HEIGHT) / _COMPRESSION
 
     def _make_surfaces(self, column: ColumnPlace) -> list[np.ndarray]:
-        @functools.cache
-        def around(coarse: bool) -> np.ndarray:
-            reach = _OVERVIEW_COLUMNS if coarse else 1
-            steps = range(-reach, reach + 1)
-            parts = [np.empty((0, 3))]
-            for step in ((x, y) for x in steps for y in steps):
-                other = (column[0] + step[0], column[1] + step[1])
-                if coarse and other in self._overview:
-                    parts.append(self._overview[other] + _corner(step))
-                elif not coarse and other in self._spans:
-                    parts.append(self._floors[self._spans[other]] + _corner(step))
-            return np.concatenate(parts)
+        floor = _gathered(column, 1, self._floor_of)
+        overview = _gathered(column, _OVERVIEW_COLUMNS, self._overview_of)
+        made = []
+        for height in self.heights:
+            points = overview if height.cell >= _OVERVIEW_CELL else floor
+            made.append(height.surface(_raster(points, height.cell, height.margin)))
+        return made
 
-        return [
-            height.surface(
-                _raster(around(height.cell >= _OVERVIEW_CELL), height.cell, height.margin)
-            )
-            for height in self.heights
-        ]
+    def _floor_of(self, column: ColumnPlace) -> np.ndarray:
+        return self._floors[self._spans[column]] if column in self._spans else _NO_POINTS
+
+    def _overview_of(self, column: ColumnPlace) -> np.ndarray:
+        return self._overview.get(column, _NO_POINTS)
+
+
+def _gathered(
+    column: ColumnPlace, reach: int, points_of: Callable[[ColumnPlace], np.ndarray]
+) -> np.ndarray:
+    """The points of all columns within `reach` of one, counted from that one's corner."""
+    steps = product(range(-reach, reach + 1), repeat=2)
+    parts = [points_of((column[0] + x, column[1] + y)) + _corner((x, y)) for x, y in steps]
+    return np.concatenate(parts)
 
 
 def _corner(column: ColumnPlace) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 from .. import asprs
 from ..errors import InputError, faults_of
-from ..io import Cloud, CloudFile, ReadOptions, array_to_metres, open_cloud
+from ..io import Cloud, CloudFile, ReadOptions, open_cloud
 from ..model import load_model
 from ..outputs import Guard
 from ..ranks import pick_device
@@ -18,7 +18,8 @@ from ..scenes import Context, in_chunks
 from ..table import Column, Table
 from . import height_bands
 from .airborne_check import checking_airborne
-from .census import Summary
+from .arrays import cloud_of_arrays
+from .census import Census, Summary
 from .labeller import Labeller
 from .readouts import readout_of
 from .request import Request
@@ -78,7 +79,8 @@ class Model:
             if output is not None or request.keep or columns:
                 raise InputError('`output`, `keep` and `columns` need a file, not an array')
             with faults_of('the array'):
-                return self._arrays(in_chunks(self._cloud(cloud, fields or {}, options)), request)
+                points = cloud_of_arrays(cloud, fields or {}, self.spec.field_set, options)
+                return self._arrays(in_chunks(points), request)
         if fields:
             raise InputError(f'{cloud}: a file gives its own fields; `fields` is for an array')
         file = open_cloud(Path(cloud), options)
@@ -102,106 +104,72 @@ class Model:
         """Write a labelled copy of `file`, and record that `job` made it."""
         names = [f'probability_{code}' for code in self.codes] if request.probabilities else []
         file.check_output(output, self.codes, request.confidence, names)
-        summary, codes = Summary(), np.array(self.codes)
         scratch = output.parent  # Not /tmp, which may be in memory.
+        census, codes = Census(self.codes, request.keep, scratch), np.array(self.codes)
+        labeller = self._labeller(request, scratch, file.path.name if progress else None)
         with (
-            guard.writing(output, job=job, facts=vars(summary), copy_of=file.path) as draft,
+            guard.writing(output, job=job, facts=vars(census.summary), copy_of=file.path) as draft,
             file.decoded(scratch) as file,
             faults_of(file.path),
         ):
-            chunks = summary.counting(self._chunks(file, request), {*self.codes, *request.keep})
-            title = file.path.name if progress else None
-            results, keeps_class = self._label(chunks, request, context, scratch, title)
+            chunks = self._checked(census.counting(self._chunks(file, request)), request)
+            results = labeller.label(chunks, context, request.probabilities)
             file.write_labelled(
                 draft,
                 Column(results, lambda rows: codes[rows['label']]),
                 Column(results, lambda rows: rows['confidence']) if request.confidence else None,
-                keep=keeps_class,
+                keep=census.keeps_class,
                 extra={name: _probability(results, index) for index, name in enumerate(names)},
             )
-        return summary
+        return census.summary
 
     def _arrays(self, chunks: Iterable[Cloud], request: Request) -> Any:
-        old_codes = [np.empty(0, np.int64)]
+        census, old_codes = Census(self.codes, request.keep, None), [np.empty(0, np.int64)]
+        chunks = self._checked(census.counting(_noting_codes(chunks, old_codes)), request)
+        rows = self._labeller(request).label(chunks, probabilities=request.probabilities)[:]
+        new_codes = np.array(self.codes)[rows['label']]
+        codes = np.where(census.keeps_class[:], np.concatenate(old_codes), new_codes)
+        answer = [codes]
+        if request.confidence:
+            answer.append(rows['confidence'].copy())
+        if request.probabilities:
+            answer.append(rows['probabilities'].copy())
+        return tuple(answer) if len(answer) > 1 else codes
 
-        def noting_codes(chunk: Cloud) -> Cloud:
-            none = np.full(len(chunk.xyz), asprs.NEVER_CLASSIFIED)
-            old_codes.append(none if chunk.labels is None else chunk.labels.clip(min=none))
-            return chunk
-
-        results, keeps_class = self._label(map(noting_codes, chunks), request)
-        rows = results[:]
-        codes = np.where(keeps_class[:], np.hstack(old_codes), np.array(self.codes)[rows['label']])
-        more = [name for name in ('confidence', 'probabilities') if getattr(request, name)]
-        return (codes, *(rows[name].copy() for name in more)) if more else codes
-
-    def _label(
-        self,
-        chunks: Iterable[Cloud],
-        request: Request,
-        context: Context | None = None,
-        scratch: Path | None = None,
-        title: str | None = None,
-    ) -> tuple[Table, Table]:
-        """The `Labeller`'s results, and whether each point keeps the class that it has."""
-        spec, keeps_class = self.spec, Table(bool, scratch)
-
-        def noting_kept(chunk: Cloud) -> Cloud:
-            is_kept = ~chunk.usable
-            if chunk.labels is not None:
-                is_kept |= np.isin(chunk.labels, request.keep)
-            keeps_class.append(is_kept)
-            return chunk
-
-        if spec.airborne and not request.assume_airborne:
-            chunks = checking_airborne(chunks)
-        labeller = Labeller(
+    def _labeller(
+        self, request: Request, scratch: Path | None = None, title: str | None = None
+    ) -> Labeller:
+        noise_classes = None
+        if self.spec.airborne and {asprs.NOISE, asprs.HIGH_NOISE} <= set(self.codes):
+            noise_classes = self.codes.index(asprs.NOISE), self.codes.index(asprs.HIGH_NOISE)
+        return Labeller(
             self._readout,
-            spec.grid,
-            spec.crop_points,
-            spec.field_set,
+            self.spec.grid,
+            self.spec.crop_points,
+            self.spec.field_set,
             votes=request.votes,
-            noise_classes=self._noise_classes(),
+            noise_classes=noise_classes,
             device=self.device,
             scratch=scratch,
             progress=title,
         )
-        results = labeller.label(map(noting_kept, chunks), context, request.probabilities)
-        return results, keeps_class
-
-    def _noise_classes(self) -> tuple[int, int] | None:
-        if not (self.spec.airborne and {asprs.NOISE, asprs.HIGH_NOISE} <= {*self.codes}):
-            return None
-        return self.codes.index(asprs.NOISE), self.codes.index(asprs.HIGH_NOISE)
 
     def _chunks(self, file: CloudFile, request: Request) -> Iterator[Cloud]:
         if request.keep and not file.has_labels:
             raise InputError(f'{file.path}: has no classes to keep')
         return self.spec.field_set.chunks_of(file)
 
-    def _cloud(
-        self, xyz: npt.ArrayLike, fields: Mapping[str, npt.ArrayLike], options: ReadOptions
-    ) -> Cloud:
-        coordinates = _numbers('the coordinates', xyz)
-        if coordinates.ndim != 2 or coordinates.shape[1] != 3:
-            raise InputError(
-                f'coordinates must be (N, 3), not {coordinates.shape}; use `fields` for the rest'
-            )
-        names = self.spec.field_set.columns_among(fields)
-        needed = {name: _numbers(f'the field {name}', fields[name]) for name in names}
-        for name, values in needed.items():
-            if values.shape != (len(coordinates),):
-                raise InputError(
-                    f'the field {name} must have one value for each of {len(coordinates)} points'
-                )
-        return Cloud(array_to_metres(coordinates, options), needed, None)
+    def _checked(self, chunks: Iterable[Cloud], request: Request) -> Iterable[Cloud]:
+        must_check = self.spec.airborne and not request.assume_airborne
+        return checking_airborne(chunks) if must_check else chunks
 
 
-def _numbers(name: str, values: npt.ArrayLike) -> np.ndarray:
-    try:
-        return np.asarray(values, np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f'{name} must be numbers: {error}') from None
+def _noting_codes(chunks: Iterable[Cloud], codes: list[np.ndarray]) -> Iterator[Cloud]:
+    """Pass the chunks on, and add to `codes` what each point has if it keeps its class."""
+    for chunk in chunks:
+        none = np.full(len(chunk.xyz), asprs.NEVER_CLASSIFIED)
+        codes.append(none if chunk.labels is None else np.maximum(chunk.labels, none))
+        yield chunk
 
 
 def _probability(results: Table, index: int) -> Column:

@@ -42,6 +42,9 @@ class BinaryRows:
             for done in range(0, self.count, size):
                 yield np.fromfile(file, self.dtype, min(size, self.count - done))
 
+    def read(self, size: int, roles: Sequence[str], wanted: Sequence[str]) -> Iterator[Columns]:
+        return (pick_columns(rows, roles, wanted) for rows in self.blocks(size))
+
 
 def pick_columns(rows: np.ndarray, roles: Sequence[str], wanted: Sequence[str]) -> Columns:
     """Return fields of a structured array, given the role of each."""

@@ -48,6 +48,13 @@ class Cloud:
         codes = UNLABELLED if self.labels is None else self.labels
         return np.where(self.labelled(zero_is_class), codes, UNLABELLED)
 
+    def rows(self, which: slice | np.ndarray) -> 'Cloud':
+        """The points that a slice, an index or a mask picks."""
+        fields = {name: values[which] for name, values in self.fields.items()}
+        labels = None if self.labels is None else self.labels[which]
+        withheld = None if self.withheld is None else self.withheld[which]
+        return Cloud(self.xyz[which], fields, labels, withheld, self.asprs_codes)
+
 
 @dataclass(frozen=True)
 class ReadOptions:

@@ -223,9 +223,8 @@ def _as_floats(name: str, values: np.ndarray) -> np.ndarray:
 
 def _sample(lead: Cloud) -> np.ndarray:
     count = min(len(lead.xyz), _LEADING_POINTS)
-    rows = slice(0, count, 1 + count // _SAMPLE_POINTS)
-    xyz = lead.xyz[rows]
-    usable = Cloud(xyz, {}, None, None if lead.withheld is None else lead.withheld[rows]).usable
+    sample = lead.rows(slice(0, count, 1 + count // _SAMPLE_POINTS))
+    xyz, usable = sample.xyz, sample.usable
     # Where only withheld points lead, they still show what kind the coordinates are.
     return xyz[usable if usable.any() else np.isfinite(xyz).all(axis=1)]
 

@@ -56,7 +56,7 @@ class KittiFile(CloudFile):
         return _label_name(self.path)
 
     def _read(self, size: int, roles: Sequence[str]) -> Iterator[Columns]:
-        blocks = (pick_columns(rows, self._roles, roles) for rows in self._rows.blocks(size))
+        blocks = self._rows.read(size, self._roles, roles)
         if self.sidecar is None:
             return blocks
         labels = ({'label': raw & KITTI_CLASS_MASK} for raw in self._raw_labels(size))

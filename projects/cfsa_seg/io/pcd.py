@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 
 from ..errors import InputError
-from .binary_rows import BinaryRows, label_rows, largest_code, pick_columns
+from .binary_rows import BinaryRows, label_rows, largest_code
 from .cloud import Columns, ReadOptions
 from .cloud_file import CloudFile
 from .columns import SKIP, roles_of_named_table, units_of_columns
@@ -56,7 +56,7 @@ class PcdFile(CloudFile):
             self._max_code = largest_code(dtype[self._roles.index('label')])
 
         start = sum(map(len, self._header))
-        self._rows: TextRows | BinaryRows | CompressedRows
+        self._rows: TextRows | BinaryRows
         match entries['DATA']:
             case ['ascii']:
                 self._rows = TextRows(path, len(self._header), len(self._roles), count=count)
@@ -64,7 +64,7 @@ class PcdFile(CloudFile):
                 self._rows = BinaryRows(path, start, dtype, count)
             case ['binary_compressed']:
                 field_sizes = [int(size) * repeat for size, repeat in zip(sizes, repeats)]
-                self._rows = CompressedRows(path, start, dtype, count, field_sizes)
+                self._rows = CompressedRows(path, start, dtype, count, field_sizes=field_sizes)
             case _:
                 raise InputError('its DATA is none of ascii, binary and binary_compressed')
         roles = [role for role in self._roles if role != self._packed_colour]
@@ -75,11 +75,7 @@ class PcdFile(CloudFile):
     def _read(self, size: int, roles: Sequence[str]) -> Iterator[Columns]:
         packed = self._packed_colour if _COLOUR_SHIFTS.keys() & set(roles) else None
         wanted = [*roles, packed] if packed else roles
-        if isinstance(self._rows, TextRows):
-            blocks = self._rows.read(size, self._roles, wanted)
-        else:
-            blocks = (pick_columns(rows, self._roles, wanted) for rows in self._rows.blocks(size))
-        for block in blocks:
+        for block in self._rows.read(size, self._roles, wanted):
             yield block | (_unpack_colour(block[packed]) if packed else {})
 
     def _write(self, out: BinaryIO, suffix: str, labelling: Labelling) -> None:
@@ -101,11 +97,11 @@ class PcdFile(CloudFile):
             return
         stored = self._rows.blocks(self._rows_at_once)
         blocks = (label_rows(rows, self._roles, labelling) for rows in stored)
-        if isinstance(self._rows, BinaryRows):
-            out.writelines(block.data for block in blocks)
-        else:
+        if isinstance(self._rows, CompressedRows):
             sizes = self._rows.field_sizes + [dtype.itemsize for _, dtype in added]
             write_compressed(out, list(blocks), sizes)
+        else:
+            out.writelines(block.data for block in blocks)
 
 
 def _unpack_colour(values: np.ndarray) -> Columns:

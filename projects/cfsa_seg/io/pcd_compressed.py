@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from pathlib import Path
 from typing import BinaryIO
 
 import lzf
 import numpy as np
 
 from ..errors import InputError
+from .binary_rows import BinaryRows
 from .headers import miscount
 
 _SIZES = struct.Struct('<II')  # Of the compressed and the plain data.
@@ -21,12 +21,8 @@ _BEST_RATIO = 16
 _SMALL_BLOCK = 64 << 20
 
 
-@dataclass(frozen=True)
-class CompressedRows:
-    path: Path
-    start: int
-    dtype: np.dtype
-    count: int
+@dataclass(frozen=True, kw_only=True)
+class CompressedRows(BinaryRows):
     field_sizes: list[int]
 
     def __post_init__(self) -> None:
@@ -42,10 +38,6 @@ class CompressedRows:
                 f'would unpack to {plain_size / 1e6:,.0f} MB, over {_BEST_RATIO} times its size; '
                 'if it is sound, convert it to binary PCD'
             )
-
-    @property
-    def row_bytes(self) -> int:
-        return self.dtype.itemsize
 
     def blocks(self, size: int) -> Iterator[np.ndarray]:
         if not self.count:

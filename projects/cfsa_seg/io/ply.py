@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from ..errors import InputError
-from .binary_rows import BinaryRows, label_rows, largest_code, pick_columns
+from .binary_rows import BinaryRows, label_rows, largest_code
 from .cloud import Columns, ReadOptions
 from .cloud_file import CloudFile
 from .columns import roles_of_named_table, units_of_columns
@@ -81,9 +81,7 @@ class PlyFile(CloudFile):
         super().__init__(path, options, self._roles, self._rows.row_bytes)
 
     def _read(self, size: int, roles: Sequence[str]) -> Iterator[Columns]:
-        if isinstance(self._rows, TextRows):
-            return self._rows.read(size, self._roles, roles)
-        return (pick_columns(rows, self._roles, roles) for rows in self._rows.blocks(size))
+        return self._rows.read(size, self._roles, roles)
 
     def _write(self, out: BinaryIO, suffix: str, labelling: Labelling) -> None:
         header = list(self._header)

@@ -16,8 +16,6 @@ from .registry import register
 from .residual import ResidualBlock
 from .safee import SAFEE
 
-register(LCE)
-
 __all__ = [
     'CFSA',
     'CSA',

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from .. import ops
 from .mlp import batch_norm, scale_and_shift, track
 from .pyramid import Neighbourhood
+from .registry import register
 from .sync_norm import SumOverRanks, sharing_group
 
 
@@ -29,6 +30,7 @@ def dense(geometry: Geometry) -> Tensor:
         return ops.encode_geometry(*geometry)
 
 
+@register
 class LCE(nn.Module):
     """r = MLP([p_i, p_j, p_i - p_j, |p_i - p_j|]), once for each of a block's stages.
 

@@ -7,7 +7,7 @@ from . import stack
 
 stack.make_importable()
 
-from . import (  # noqa: E402
+from . import (  # noqa: E402, F401
     airborne,
     checkpoints,
     cpu_ops,
@@ -26,20 +26,3 @@ from . import (  # noqa: E402
 )
 
 cpu_ops.install()
-
-__all__ = [
-    'airborne',
-    'checkpoints',
-    'crops',
-    'datasets',
-    'loops',
-    'losses',
-    'metric',
-    'models',
-    'muon',
-    'pictures',
-    'runner',
-    'sampler',
-    'segmentor',
-    'transforms',
-]

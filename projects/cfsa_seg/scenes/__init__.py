@@ -2,16 +2,7 @@
 
 from .context import Context, Surroundings
 from .scene import Crop, Scene
-from .subsample import Subsampled, in_chunks, rows_of
+from .subsample import Subsampled, in_chunks
 from .training_scene import training_scene
 
-__all__ = [
-    'Context',
-    'Crop',
-    'Scene',
-    'Subsampled',
-    'Surroundings',
-    'in_chunks',
-    'rows_of',
-    'training_scene',
-]
+__all__ = ['Context', 'Crop', 'Scene', 'Subsampled', 'Surroundings', 'in_chunks', 'training_scene']

@@ -127,15 +127,16 @@ class Cubes:
         They come about a chunk's worth at a time, since one cube can hold most of a scan.
         """
         runs = self._runs[self._first_runs[cube] : self._first_runs[cube + 1]]
-        runs = runs[(runs[:, 0] < self.own_points) == own]
-        if not len(runs):
-            return
-        piece = np.cumsum(runs[:, 1] - runs[:, 0]) // CHUNK
-        for part in np.split(runs, np.flatnonzero(np.diff(piece)) + 1):
-            points = self.points.read(part.tolist())
-            if own:
+        is_own = runs[:, 0] < self.own_points
+        runs = runs[is_own] if own else runs[~is_own]
+        starts, stops = runs.T
+        piece_of_run = np.cumsum(stops - starts) // CHUNK
+        for piece in np.unique(piece_of_run):
+            ranges = runs[piece_of_run == piece].tolist()
+            points = self.points.read(ranges)
+            if own:  # The surroundings were scaled as they came, by their own files' statistics.
                 self.fields.scale(points['values'][:, 3:], self.statistics)
-            yield part.tolist(), points
+            yield ranges, points
 
     def islands(self) -> np.ndarray:
         """A number for each cube, shared by cubes that touch, directly or through others."""

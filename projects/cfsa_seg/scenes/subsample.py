@@ -20,16 +20,9 @@ from .voxels import blocks_of, elect, merge
 STRAY_POINTS = 15  # An island of no more than this cannot even fill one neighbourhood.
 
 
-def rows_of(cloud: Cloud, rows: slice | np.ndarray) -> Cloud:
-    fields = {name: values[rows] for name, values in cloud.fields.items()}
-    labels = None if cloud.labels is None else cloud.labels[rows]
-    withheld = None if cloud.withheld is None else cloud.withheld[rows]
-    return Cloud(cloud.xyz[rows], fields, labels, withheld, cloud.asprs_codes)
-
-
 def in_chunks(cloud: Cloud) -> Iterator[Cloud]:
     starts = range(0, len(cloud.xyz), CHUNK)
-    return (rows_of(cloud, slice(start, start + CHUNK)) for start in starts)
+    return (cloud.rows(slice(start, start + CHUNK)) for start in starts)
 
 
 @dataclass

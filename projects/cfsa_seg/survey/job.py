@@ -15,13 +15,13 @@ from ..inference.model import Model
 from ..io import open_cloud
 from ..outputs import Guard
 from ..records import fingerprint, finished
-from ..scenes import Context, Surroundings, rows_of
+from ..scenes import Context, Surroundings
 from ..user_parts import import_parts
 from .measure import Measurement, Surveyor
 from .neighbours import Neighbours
 from .plan import Settings, Tile
 
-_TOUCHING = 0.001  # Metres. A point this near a footprint is on it: rims are rounded.
+_TOUCHING = 0.001  # Metres. A point this near an outline is on it: rims are rounded.
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Vicinity:
 
     def context(self) -> Context:
         overview = np.concatenate([np.empty((0, 3)), *map(self.surveyor.overview, self.in_view)])
-        distance = self.own.footprint.distance(overview * self.surveyor.grid)
+        distance = self.own.outline.distance(overview * self.surveyor.grid)
         is_needed = (distance > _TOUCHING) & (distance < OVERVIEW_REACH * self.surveyor.grid)
         return Context(self._surroundings(), overview[is_needed])
 
@@ -41,11 +41,11 @@ class Vicinity:
         """The neighbours' points around the tile. Where files overlap, only one counts."""
         for order, neighbour in enumerate(self.neighbours):
             for rim in self.surveyor.rim(neighbour):
-                distance = self.own.footprint.distance(rim.xyz)
+                distance = self.own.outline.distance(rim.xyz)
                 rows = np.flatnonzero((distance > _TOUCHING) & (distance < self.surveyor.margin))
                 for earlier in self.neighbours[:order]:
-                    rows = rows[earlier.footprint.distance(rim.xyz[rows]) > _TOUCHING]
-                yield Surroundings(rows_of(rim, rows), neighbour.statistics)
+                    rows = rows[earlier.outline.distance(rim.xyz[rows]) > _TOUCHING]
+                yield Surroundings(rim.rows(rows), neighbour.statistics)
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Jobs:
         self._version = fingerprint([settings.model], settings.choices)
         self._placed = [measured for measured in measurements if not measured.is_empty]
         self._indices = {measured.source: index for index, measured in enumerate(self._placed)}
-        self._neighbours = Neighbours([measured.footprint for measured in self._placed])
+        self._neighbours = Neighbours([measured.outline for measured in self._placed])
 
     def of(self, tile: Tile) -> TileJob:
         surveyor, vicinity = self._surveyor, None

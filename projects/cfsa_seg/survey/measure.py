@@ -15,12 +15,12 @@ from filelock import FileLock
 
 from ..errors import faults_of
 from ..fields import HEIGHTS, FieldSet, Statistics
-from ..files import atomic_path, remove_orphans
+from ..files import atomic_path, remove_orphans, short_hash
 from ..io import CHUNK, FIELDS, Cloud, ReadOptions, open_cloud
 from ..records import fingerprint, private_folder
-from ..scenes import Subsampled, rows_of
+from ..scenes import Subsampled
 from ..table import Table
-from .neighbours import Footprint
+from .neighbours import Outline
 
 FORMAT_VERSION = 1
 _MARGIN_CELLS = 96
@@ -35,7 +35,7 @@ class Measurement:
     source: Path
     version: str  # Changes with the file's contents, and with how it is read.
     crs: str | None
-    footprint: Footprint
+    outline: Outline
     statistics: Statistics
 
     @property
@@ -87,15 +87,15 @@ class Surveyor:
         observer, samples = self.fields.observer(), []
         with faults_of(source):
             for chunk in self.fields.chunks_of(file):
-                usable = rows_of(chunk, chunk.usable)
+                usable = chunk.rows(chunk.usable)
                 observer.observe(self.fields.read(usable))
                 points.append(_rows(points, usable))
                 if count := len(usable.xyz):
                     samples.append(usable.xyz[:: 1 + count // _SAMPLE_PER_CHUNK, :2].copy())
             self.fields.refuse_blank(observer.statistics())
             overview = self._overview_of(points)
-        footprint = Footprint.around(_without_strays(points, samples))
-        measured = Measurement(source, version, file.crs, footprint, observer.statistics())
+        outline = Outline.around(_without_strays(points, samples))
+        measured = Measurement(source, version, file.crs, outline, observer.statistics())
         self._save_rim(measured, points)
         self._save(measured, overview)
         return measured
@@ -113,8 +113,8 @@ class Surveyor:
         with atomic_path(path) as draft, draft.open('wb') as file:
             rim = Table(self._row_type('f4'), file=file)
             for cloud in _clouds(points):
-                distance = measured.footprint.distance(cloud.xyz)
-                near = rows_of(cloud, np.abs(distance) < _RIM_MARGINS * self.margin)
+                distance = measured.outline.distance(cloud.xyz)
+                near = cloud.rows(np.abs(distance) < _RIM_MARGINS * self.margin)
                 near.xyz = near.xyz - _origin(measured)
                 rim.append(_rows(rim, near))
 
@@ -125,8 +125,8 @@ class Surveyor:
             'statistics': asdict(measured.statistics),
         }
         with atomic_path(self._path(measured.source)) as draft:
-            limits = measured.footprint.limits
-            np.savez(draft, facts=json.dumps(facts), footprint=limits, overview=overview)
+            limits = measured.outline.limits
+            np.savez(draft, facts=json.dumps(facts), outline=limits, overview=overview)
 
     def _stored(self, source: Path, version: str) -> Measurement | None:
         remove_orphans(self._path(source).parent)
@@ -134,9 +134,9 @@ class Surveyor:
         with suppress(*missing_or_damaged), np.load(self._path(source)) as stored:
             facts = json.loads(str(stored['facts']))
             if facts['version'] == version:
-                footprint = Footprint(stored['footprint'])
+                outline = Outline(stored['outline'])
                 statistics = Statistics(**facts['statistics'])
-                return Measurement(source, version, facts['crs'], footprint, statistics)
+                return Measurement(source, version, facts['crs'], outline, statistics)
         return None
 
     def _row_type(self, precision: str) -> np.dtype:
@@ -144,22 +144,19 @@ class Surveyor:
         return np.dtype([('xyz', precision, (3,)), ('fields', fields)])
 
     def _path(self, source: Path) -> Path:
-        return private_folder(self.folder) / 'measurements' / f'{_name_of(source)}.npz'
+        name = short_hash(str(source.resolve()))
+        return private_folder(self.folder) / 'measurements' / f'{name}.npz'
 
     def _rim_path(self, version: str) -> Path:
         return self.scratch / f'{version}.rim'
 
     def _lock(self, source: Path) -> FileLock:
-        return FileLock(self.scratch / f'{_name_of(source)}.lock')
-
-
-def _name_of(source: Path) -> str:
-    return fingerprint([], source.resolve())
+        return FileLock(self.scratch / f'{self._path(source).stem}.lock')
 
 
 def _origin(measured: Measurement) -> np.ndarray:
     """A rim is stored from its tile's corner, where float32 is exact enough."""
-    return np.append(measured.footprint.box[0], 0)
+    return np.append(measured.outline.box[0], 0)
 
 
 def _rows(table: Table, cloud: Cloud) -> np.ndarray:

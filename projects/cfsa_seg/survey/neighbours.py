@@ -15,13 +15,13 @@ _PILE = 32  # So many files centred on one place are a scanner's frames, and hav
 
 
 @dataclass(frozen=True)
-class Footprint:
+class Outline:
     """A convex outline: the least and the greatest position along each of some directions."""
 
     limits: np.ndarray  # (2, directions)
 
     @classmethod
-    def around(cls, chunks: Iterable[np.ndarray]) -> 'Footprint':
+    def around(cls, chunks: Iterable[np.ndarray]) -> 'Outline':
         low, high = np.full(_DIRECTIONS, np.inf), np.full(_DIRECTIONS, -np.inf)
         for xyz in chunks:
             for direction, along in enumerate(_positions(xyz)):
@@ -57,8 +57,8 @@ def _area(limits: np.ndarray) -> np.ndarray:
 class Neighbours:
     """Finds the tiles near a tile, without comparing it with every other."""
 
-    def __init__(self, footprints: Sequence[Footprint]) -> None:
-        self._limits = np.reshape([each.limits for each in footprints], (-1, 2, _DIRECTIONS))
+    def __init__(self, outlines: Sequence[Outline]) -> None:
+        self._limits = np.reshape([each.limits for each in outlines], (-1, 2, _DIRECTIONS))
         boxes = self._limits[:, :, _X_AND_Y]
         self._centres, self._sizes = boxes.mean(axis=1), boxes[:, 1] - boxes[:, 0]
         self._radii = self._sizes.max(axis=1) / 2

@@ -23,10 +23,6 @@ class Outcome:
     fault: str | None = None
 
 
-def run_one_file(tile: Tile, settings: Settings) -> Outcome:
-    return _attempt(TileJob(tile, settings))
-
-
 def run_share(plan: Plan, settings: Settings, place: Place, scratch: Path) -> Iterator[Outcome]:
     """Label this rank's tiles. A bad one fails alone. All ranks need the same `scratch` folder."""
     surveyor = surveyor_for(settings, plan.folder, scratch)
@@ -43,7 +39,7 @@ def run_share(plan: Plan, settings: Settings, place: Place, scratch: Path) -> It
         else:
             stale.append(job)
     Guard(overwrite=settings.overwrite).check(job.tile.output for job in stale)
-    yield from map(_attempt, stale)
+    yield from map(attempt, stale)
 
 
 def _measure_all(
@@ -64,7 +60,8 @@ def _measure_all(
     return [measured[index] for index in sorted(measured)], faults
 
 
-def _attempt(job: TileJob) -> Outcome:
+def attempt(job: TileJob) -> Outcome:
+    """Label a tile, or say why that failed."""
     try:
         return Outcome(job.tile, label_tile(job, progress=True))
     except InputError as error:

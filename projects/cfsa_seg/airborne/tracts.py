@@ -1,4 +1,4 @@
-"""A survey's file, indexed so that any window of it can be cut at any density at once."""
+"""A labelled tract of land, indexed so that any window can be cut from it at any density."""
 
 import numpy as np
 
@@ -18,10 +18,10 @@ _GOLDEN = (5**0.5 - 1) / 2
 _WORTH_SEEKING = (lb.BUILDING, lb.WATER, lb.BRIDGE, lb.WIRE, lb.OTHER)
 
 
-class Tile:
+class Tract:
     """Points sorted by their cell in plan, then by a rank from 0 to 1 that a pulse's returns share.
 
-    Thinning keeps an interval of ranks. Beyond its edges the tile goes on as its mirror image,
+    Thinning keeps an interval of ranks. Beyond its edges the tract goes on as its mirror image,
     unless it has wires, which would be kinked.
     """
 
@@ -50,7 +50,7 @@ class Tile:
         self.mirrors = not len(sought[lb.WIRE])
 
     def cut(self, rng: np.random.Generator) -> Patch:
-        """A random window, at the tile's own density or a lower one."""
+        """A random window, at the tract's own density or a lower one."""
         density = self.density
         if rng.random() < 0.48 and density > SPARSEST:
             density = log_uniform(rng, SPARSEST, density)
@@ -64,7 +64,7 @@ class Tile:
             rim = int((rng.uniform(220, 400) / _CELL - core.max()) / 2)
             outer_share = min(1, 0.35 * core.prod() / ((core + 2 * rim).prod() - core.prod()))
         first = (self._focus(rng) // self.cell - core * rng.uniform(0.2, 0.7, 2)).astype(int)
-        # The core keeps within a tile that is large enough.
+        # The core keeps within a tract that is large enough.
         first = np.where(self.shape >= core, first.clip(0, np.abs(self.shape - core)), first)
         frame = Frame((core + 2 * rim) * self.cell, core * self.cell, density, outer_share)
         return self._gather(rng, first - rim, frame)
