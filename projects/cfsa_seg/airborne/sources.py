@@ -7,23 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .labels import (
-    ABOVE_GROUND,
-    BRIDGE,
-    BUILDING,
-    BUILDING_OR_OTHER,
-    GROUND,
-    MAN_MADE,
-    OTHER,
-    PLANT_OR_OTHER,
-    PLANT_OR_TOWER,
-    STANDING,
-    TOWER,
-    UNLABELLED,
-    VEGETATION,
-    WATER,
-    WIRE,
-)
+from . import labels as lb
 
 
 @dataclass(frozen=True)
@@ -38,7 +22,7 @@ class Legend:
 
     def labels_of(self, codes: np.ndarray) -> np.ndarray:
         """The labels that codes have well above the ground."""
-        table = np.full(256, UNLABELLED, np.uint8)
+        table = np.full(256, lb.UNLABELLED, np.uint8)
         for code, label in (self.labels | self.vague).items():
             table[code] = label
         return table[codes]
@@ -65,28 +49,30 @@ class Source:
         return self.path.split('/')[1]
 
 
-PLANTS = {2: GROUND, 3: VEGETATION, 4: VEGETATION, 5: VEGETATION}
-COMPLETE = PLANTS | {6: BUILDING, 9: WATER, 17: BRIDGE}
+PLANTS = {2: lb.GROUND, 3: lb.VEGETATION, 4: lb.VEGETATION, 5: lb.VEGETATION}
+COMPLETE = PLANTS | {6: lb.BUILDING, 9: lb.WATER, 17: lb.BRIDGE}
 
 # Code 1 is cars, walls and clutter, and in towns also facades, lamps and wires.
-FRENCH = Legend(COMPLETE, {1: MAN_MADE}, noise=(7, 65), dropped=(66,))
-FRENCH_WITH_ROOFS = Legend(COMPLETE, {1: BUILDING_OR_OTHER}, noise=(7, 65))
-UNFINISHED = Legend(COMPLETE, {1: STANDING}, noise=(7, 65))
-DUTCH = Legend({2: GROUND, 6: BUILDING, 9: WATER, 26: BRIDGE}, {1: PLANT_OR_OTHER})
+FRENCH = Legend(COMPLETE, {1: lb.MAN_MADE}, noise=(7, 65), dropped=(66,))
+FRENCH_WITH_ROOFS = Legend(COMPLETE, {1: lb.BUILDING_OR_OTHER}, noise=(7, 65))
+UNFINISHED = Legend(COMPLETE, {1: lb.STANDING}, noise=(7, 65))
+DUTCH = Legend({2: lb.GROUND, 6: lb.BUILDING, 9: lb.WATER, 26: lb.BRIDGE}, {1: lb.PLANT_OR_OTHER})
 # The terms of the tower labels are not stated. So that they teach nothing, 1 and 15 are one label.
-LINE = {2: GROUND, 9: WATER, 14: WIRE}
-CORRIDOR = Legend(LINE, {1: PLANT_OR_TOWER, 15: PLANT_OR_TOWER})
-CORRIDOR_SCORED = Legend(LINE | {15: TOWER}, {1: PLANT_OR_OTHER})
-SWISS = Legend(PLANTS | {6: BUILDING, 17: OTHER}, noise=(7,), dropped=(12,))
-NORWEGIAN = Legend({2: GROUND, 10: BRIDGE}, {1: ABOVE_GROUND}, noise=(7,))
-GERMAN = Legend({2: GROUND, 9: WATER, 17: BRIDGE}, {1: STANDING, 20: STANDING}, dropped=(26,))
-FINNISH = Legend({2: GROUND, 10: BRIDGE}, {1: STANDING, 3: STANDING}, noise=(7,))
-BUSH = Legend({2: GROUND, 4: VEGETATION, 5: VEGETATION}, {3: VEGETATION})
-FOREST = Legend(PLANTS, {1: VEGETATION}, noise=(7,))
-GROUND_ONLY = Legend({2: GROUND, 17: BRIDGE}, {1: ABOVE_GROUND})
-WOODED = Legend({2: GROUND}, {1: PLANT_OR_OTHER})
+LINE = {2: lb.GROUND, 9: lb.WATER, 14: lb.WIRE}
+CORRIDOR = Legend(LINE, {1: lb.PLANT_OR_TOWER, 15: lb.PLANT_OR_TOWER})
+CORRIDOR_SCORED = Legend(LINE | {15: lb.TOWER}, {1: lb.PLANT_OR_OTHER})
+SWISS = Legend(PLANTS | {6: lb.BUILDING, 17: lb.OTHER}, noise=(7,), dropped=(12,))
+NORWEGIAN = Legend({2: lb.GROUND, 10: lb.BRIDGE}, {1: lb.ABOVE_GROUND}, noise=(7,))
+GERMAN = Legend(
+    {2: lb.GROUND, 9: lb.WATER, 17: lb.BRIDGE}, {1: lb.STANDING, 20: lb.STANDING}, dropped=(26,)
+)
+FINNISH = Legend({2: lb.GROUND, 10: lb.BRIDGE}, {1: lb.STANDING, 3: lb.STANDING}, noise=(7,))
+BUSH = Legend({2: lb.GROUND, 4: lb.VEGETATION, 5: lb.VEGETATION}, {3: lb.VEGETATION})
+FOREST = Legend(PLANTS, {1: lb.VEGETATION}, noise=(7,))
+GROUND_ONLY = Legend({2: lb.GROUND, 17: lb.BRIDGE}, {1: lb.ABOVE_GROUND})
+WOODED = Legend({2: lb.GROUND}, {1: lb.PLANT_OR_OTHER})
 # Its code 14 is wires, but also the rims of tree crowns.
-ARIZONAN = Legend(COMPLETE, {0: ABOVE_GROUND, 1: ABOVE_GROUND, 14: ABOVE_GROUND})
+ARIZONAN = Legend(COMPLETE, {0: lb.ABOVE_GROUND, 1: lb.ABOVE_GROUND, 14: lb.ABOVE_GROUND})
 
 IGN = 'IGN, Lidar HD; Licence Ouverte 2.0'
 AHN = 'AHN; CC0'

@@ -2,7 +2,7 @@
 
 from .cloud import CHUNK, FIELDS, Cloud, ReadOptions
 from .cloud_file import CloudFile, array_to_metres
-from .formats import SUFFIXES, Search, open_cloud, read_labels, search_clouds
+from .formats import SUFFIXES, open_cloud, read_labels, search_clouds
 from .labelling import UNLABELLED
 from .las import write_las
 from .units import UNITS
@@ -16,7 +16,6 @@ __all__ = [
     'Cloud',
     'CloudFile',
     'ReadOptions',
-    'Search',
     'array_to_metres',
     'open_cloud',
     'read_labels',

@@ -72,10 +72,8 @@ def _bare_parts(model: Mapping[str, Any]) -> tuple[Any, Any, Any]:
 
 def sized_parts(model: Mapping[str, Any]) -> dict[str, Any]:
     """The backbone, neck and head of a segmentor's config, with their sizes filled in."""
-    head, num_fields = model['decode_head'], len(FieldSet.of(model['test_cfg']))
+    head = model['decode_head']
+    sizes = {'num_fields': len(FieldSet.of(model['test_cfg'])), 'num_classes': head['num_classes']}
     with torch.device('meta'):
-        network = Network(
-            *_bare_parts(model), num_fields=num_fields, num_classes=head['num_classes']
-        )
-    parts = network.sized_parts
+        parts = Network(*_bare_parts(model), **sizes).sized_parts
     return {**parts, 'decode_head': {**head, **parts['decode_head']}}

@@ -56,9 +56,8 @@ class HFF(nn.Module):
     ) -> None:
         super().__init__()
         self.levels = list(range(1, len(in_channels)) if levels is None else levels)
-        if len(self.levels) < 2 or self.levels != sorted(
-            set(self.levels) & set(range(len(in_channels)))
-        ):
+        rising = sorted(set(self.levels) & set(range(len(in_channels))))
+        if len(self.levels) < 2 or self.levels != rising:
             raise ValueError(f'HFF needs two or more rising levels below {len(in_channels)}')
         self.fusions = nn.ModuleList()
         fine = in_channels[self.levels[0]]

@@ -54,10 +54,8 @@ class SceneMetric(BaseMetric):
             raise InputError(
                 f'submission_prefix needs submission to be one of {", ".join(FORMATS)}'
             )
-        self.submission, self.out_file = (
-            FORMATS.get(submission or ''),
-            Path(out_file) if out_file else None,
-        )
+        self.submission = FORMATS.get(submission) if submission else None
+        self.out_file = Path(out_file) if out_file else None
         self.folder = Path(submission_prefix) if submission_prefix else None
         self.job, self.guard = job, Guard()
 

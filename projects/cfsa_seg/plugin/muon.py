@@ -26,11 +26,8 @@ class MuonAdamW(torch.optim.AdamW):
         for group in self.param_groups:
             by_shape = defaultdict(list)
             for weight in group['params']:
-                if (
-                    weight.grad is not None
-                    and weight.dim() == 2
-                    and min(weight.shape) >= _NARROWEST
-                ):
+                is_matrix = weight.dim() == 2 and min(weight.shape) >= _NARROWEST
+                if is_matrix and weight.grad is not None:
                     by_shape[weight.shape].append(weight)
             for shape, weights in by_shape.items():
                 ahead = torch.stack([self._ahead(weight) for weight in weights])

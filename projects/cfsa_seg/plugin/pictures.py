@@ -68,14 +68,14 @@ def _loaded(sample: Any) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
 
 
 def _streamed(sample: Any) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
-    source, start, parts = sample.source, 0, []
+    source, start = sample.source, 0
     step = 1 + len(sample.streamed_labels) // _MAX_POINTS
+    xyz, truth, predicted = [], [], []
     for chunk in source.chunks(FieldSet(), with_labels=source.labelled):
-        xyz, truth = chunk.xyz, chunk.labels if source.labelled else None
-        predicted = sample.streamed_labels[start : start + len(xyz)]
-        parts.append(
-            [a[::step].copy() for a in (xyz, predicted if truth is None else truth, predicted)]
-        )
-        start += len(xyz)
-    xyz, truth, predicted = map(np.concatenate, zip(*parts))
-    return xyz, truth if source.labelled else None, predicted
+        rows = np.arange(0, len(chunk.xyz), step)
+        xyz.append(chunk.xyz[rows])
+        predicted.append(sample.streamed_labels[start : start + len(chunk.xyz)][rows])
+        if source.labelled:
+            truth.append(chunk.labels[rows])
+        start += len(chunk.xyz)
+    return np.vstack(xyz), np.hstack(truth) if truth else None, np.hstack(predicted)

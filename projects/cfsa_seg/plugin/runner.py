@@ -105,10 +105,9 @@ class CFSARunner(Runner):
             raise InputError(
                 f'{dataset.get("ann_file") or dataset.get("ann_files")}: lists no scenes; {advice}'
             )
-        known = getattr(loader.dataset, 'METAINFO', {})
-        if 'seg_all_class_ids' in known and [*known['classes']] != [
-            *loader.dataset.metainfo['classes']
-        ]:
+        stock = getattr(loader.dataset, 'METAINFO', {})
+        maps_all_ids = 'seg_all_class_ids' in stock
+        if maps_all_ids and list(stock['classes']) != list(loader.dataset.metainfo['classes']):
             raise InputError(
                 f'{dataset["type"]} does not renumber its labels for a subset of its classes'
             )
@@ -128,16 +127,14 @@ class CFSARunner(Runner):
             self.cfg.dump(str(draft))
 
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
-        if is_main_process():
-            with self.guard.writing(
-                Path(out_dir, filename), job=self.job, facts=self.facts
-            ) as draft:
-                try:
-                    super().save_checkpoint(str(draft.parent), filename, *args, **kwargs)
-                except OSError as error:
-                    raise OSError(
-                        error.errno, error.strerror, str(Path(out_dir, filename))
-                    ) from None
+        if not is_main_process():
+            return
+        path = Path(out_dir, filename)
+        with self.guard.writing(path, job=self.job, facts=self.facts) as draft:
+            try:
+                super().save_checkpoint(str(draft.parent), filename, *args, **kwargs)
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, str(path)) from None
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
         checkpoint = read_checkpoint(Path(filename))

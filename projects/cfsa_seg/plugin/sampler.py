@@ -1,5 +1,6 @@
 """Epochs of a set length, as RandLA-Net trains."""
 
+import math
 from collections.abc import Iterator, Sized
 
 import numpy as np
@@ -16,7 +17,7 @@ class CropSampler(Sampler):
     def __init__(self, dataset: Sized, num_samples: int, seed: int | None = None) -> None:
         self.size, self.weights = len(dataset), getattr(dataset, 'scene_weights', None)
         self.rank, self.world_size = get_dist_info()
-        self.num_samples = -(-num_samples // self.world_size)
+        self.num_samples = math.ceil(num_samples / self.world_size)
         self.seed = sync_random_seed() if seed is None else seed
         self.epoch = 0
 
@@ -27,14 +28,11 @@ class CropSampler(Sampler):
         self.epoch = epoch
 
     def __iter__(self) -> Iterator[int]:
-        random, total = (
-            np.random.default_rng([self.seed, self.epoch]),
-            self.num_samples * self.world_size,
-        )
+        random = np.random.default_rng([self.seed, self.epoch])
+        total = self.num_samples * self.world_size
         if self.weights is None:
-            drawn = np.concatenate(
-                [random.permutation(self.size) for _ in range(-(-total // self.size))]
-            )
+            rounds = math.ceil(total / self.size)
+            drawn = np.concatenate([random.permutation(self.size) for _ in range(rounds)])
         else:
             drawn = random.choice(self.size, total, p=self.weights / self.weights.sum())
         return iter(drawn[self.rank : total : self.world_size].tolist())

@@ -52,9 +52,8 @@ class Cubes:
             observer.observe(table)
             if len(xyz):
                 low, high = bounds(xyz)
-                self.bounds = np.array(
-                    [self.bounds[0].clip(max=low), self.bounds[1].clip(min=high)]
-                )
+                self.bounds[0] = np.minimum(self.bounds[0], low)
+                self.bounds[1] = np.maximum(self.bounds[1], high)
             self._store(rows, xyz, table, chunk.labels)
             self.chunk_sizes.append((len(chunk.xyz), len(rows)))
         self.statistics, self.own_points = observer.statistics(), len(self.points)

@@ -97,13 +97,8 @@ class Scene:
         if size < len(values):
             chosen = smallest(torch.from_numpy(distances)[None], size)[0].numpy()
         voxels = voxels.take(chosen)
-        return Crop(
-            np.ascontiguousarray(voxels['values']),
-            voxels['label'],
-            distances[chosen],
-            ranges,
-            chosen,
-        )
+        values = np.ascontiguousarray(voxels['values'])
+        return Crop(values, voxels['label'], distances[chosen], ranges, chosen)
 
     def random_crop(
         self, size: int, class_weights: np.ndarray | None = None, jitter: float = 0

@@ -112,9 +112,8 @@ class Jobs:
     def of(self, tile: Tile) -> TileJob:
         surveyor, vicinity = self._surveyor, None
         neighbours = self._near(tile, surveyor.margin)
-        in_view = (
-            self._near(tile, OVERVIEW_REACH * surveyor.grid) if surveyor.fields.heights else ()
-        )
+        view = OVERVIEW_REACH * surveyor.grid
+        in_view = self._near(tile, view) if surveyor.fields.heights else ()
         if neighbours or in_view:
             own = self._placed[self._indices[tile.source]]
             vicinity = Vicinity(surveyor, own, neighbours, in_view)

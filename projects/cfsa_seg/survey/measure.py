@@ -104,9 +104,8 @@ class Surveyor:
         if not self.fields.heights:
             return np.empty((0, 3))
         heights = FieldSet(derived=[name for name in self.fields.derived if name in HEIGHTS])
-        return Subsampled(
-            _clouds(points), self.grid, heights, scratch=self.scratch
-        ).terrain.overview()
+        cloud = Subsampled(_clouds(points), self.grid, heights, scratch=self.scratch)
+        return cloud.terrain.overview()
 
     def _save_rim(self, measured: Measurement, points: Table) -> None:
         path = self._rim_path(measured.version)
