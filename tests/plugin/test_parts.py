@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,15 +8,16 @@ import torch
 import torch.nn.functional as F
 
 from cfsa_seg.fields import FieldSet
-from cfsa_seg.io import Cloud, write_las
+from cfsa_seg.io import Cloud, ReadOptions, write_las
 from cfsa_seg.nn import CFSABackbone
-from cfsa_seg.plugin import cpu_ops
+from cfsa_seg.plugin import cpu_ops, pictures
 from cfsa_seg.plugin.crops import SampleCrop
 from cfsa_seg.plugin.datasets import CloudFolderDataset
 from cfsa_seg.plugin.losses import WeightedCrossEntropy
 from cfsa_seg.plugin.metric import SceneMetric
 from cfsa_seg.plugin.models import MODELS
 from cfsa_seg.plugin.sampler import CropSampler
+from cfsa_seg.plugin.sources import Source
 
 
 def test_the_loss_is_the_papers_with_an_absent_class():
@@ -111,6 +113,20 @@ def test_balance_draws_the_file_with_the_rare_class(tmp_path):
         np.mean(list(CropSampler(folder(tmp_path, balance=balance), 2000, 0))) for balance in (0, 1)
     ]
     assert shares == pytest.approx([0.01, 0.5], abs=0.03)
+
+
+@pytest.mark.parametrize('labelled', [True, False])
+def test_a_streamed_picture_thins_points_truth_and_prediction_alike(
+    labelled, tmp_path, monkeypatch
+):
+    monkeypatch.setattr('cfsa_seg.fields.field_set.CHUNK', 10)
+    monkeypatch.setattr(pictures, '_MAX_POINTS', 10)
+    rows = np.arange(25)
+    write_las(tmp_path / 'a.las', Cloud(np.outer(rows, [1.0, 2, 3]), {}, 1 + rows % 2))
+    source = Source(tmp_path / 'a.las', ReadOptions(), {1: 0, 2: 1}, 2, labelled)
+    xyz, truth, predicted = pictures._streamed(SimpleNamespace(source=source, streamed_labels=rows))
+    assert xyz[:, 0].round().tolist() == predicted.tolist() == [0, 3, 6, 9, 10, 13, 16, 19, 20, 23]
+    assert truth.tolist() == (predicted % 2).tolist() if labelled else truth is None
 
 
 def test_the_portable_pointnet_operators():

@@ -115,6 +115,7 @@ def generated_tract(seed: tuple[int, int]) -> Tract:
     side = float(np.clip(np.sqrt(110_000 / density), 40, 260))
     lines = int(rng.choice([0, 1, 2], p=[0.4, 0.45, 0.15]))
     cloud = corridor(int(rng.integers(2**32)), (side, side), density, lines)
+    assert cloud.labels is not None
     cloud = cloud.rows(cloud.labels != asprs.NOISE)  # That code is both high and low noise.
     assert cloud.labels is not None
     cloud.labels = lb.classes_of(cloud.labels)
