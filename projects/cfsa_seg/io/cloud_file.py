@@ -99,21 +99,19 @@ class CloudFile(ABC):
         """
         yield self
 
-    def to_file_coordinates(self, xyz: np.ndarray) -> np.ndarray:
-        """Take (N, 3) metres, as `chunks` gives them, back to the file's own units or CRS."""
-        with naming(self.path):
-            return self._settled_conversion().to_file(np.asarray(xyz, np.float64))
-
     @property
     def conversion(self) -> Conversion:
         """How its own coordinates become metres."""
         with naming(self.path):
             return self._settled_conversion()
 
+    def to_file_coordinates(self, xyz: np.ndarray) -> np.ndarray:
+        """Take (N, 3) metres, as `chunks` gives them, back to the file's own units or CRS."""
+        return self.conversion.to_file(np.asarray(xyz, np.float64))
+
     def from_file_coordinates(self, xyz: np.ndarray) -> np.ndarray:
         """Undo `to_file_coordinates`."""
-        with naming(self.path):
-            return self._settled_conversion().to_metres(np.asarray(xyz, np.float64))
+        return self.conversion.to_metres(np.asarray(xyz, np.float64))
 
     def _chosen(self, fields: Sequence[str] | None) -> Sequence[str]:
         if missing := [name for name in fields or () if name not in self.all_fields]:
