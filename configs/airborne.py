@@ -30,8 +30,10 @@ model = dict(
     ),
 )
 # Sized for one CPU core. Small crops show the network more places in the same time.
-train_cfg = dict(max_epochs=1000, seconds=3720)
+train_cfg = dict(max_epochs=1000, seconds=4200, fixed_norms=0.2)
 optim_wrapper = dict(optimizer=dict(weight_decay=0.04))
+# Low noise is in a third of the crops anyway. The others would be in a tenth or fewer.
+emphasis = {'low noise': 0.2, 'other': 1.5, 'wire': 3, 'tower': 7, 'bridge': 4, 'high noise': 8}
 train_dataloader = dict(
     batch_size=6,
     sampler=dict(type='CropSampler', num_samples=500 * 6),
@@ -39,7 +41,13 @@ train_dataloader = dict(
         type='AirborneDataset',
         data_root='work_dirs/airborne/data',
         pipeline=[
-            dict(type='SampleAlteredCrop', crop_points=6144, keep_rare=True, jitter=0.3),
+            dict(
+                type='SampleAlteredCrop',
+                crop_points=6144,
+                keep_rare=True,
+                jitter=0.3,
+                emphasis=emphasis,
+            ),
             dict(type='Pack3DDetInputs', keys=['points', 'pts_semantic_mask']),
         ],
     ),

@@ -1,5 +1,6 @@
 """The airborne model's data, which is altered anew as it is drawn."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,13 +32,20 @@ class SampleAlteredCrop(SampleCrop):
 
     Args:
         balance: How a scene's crops are shared among its classes: 0 by their size, 1 equally.
+        emphasis: A further factor on that share, by the class's name.
     """
 
     def __init__(
-        self, pool: int = 64, crops_per_scene: int = 16, balance: float = 0.5, **arguments: Any
+        self,
+        pool: int = 64,
+        crops_per_scene: int = 16,
+        balance: float = 0.5,
+        emphasis: Mapping[str, float] | None = None,
+        **arguments: Any,
     ) -> None:
         super().__init__(**arguments)
         self.pool, self.crops_per_scene, self.balance = pool, crops_per_scene, balance
+        self.emphasis = emphasis or {}
         self.scenes: list[Scene] = []
         self.crops = 0
 
@@ -53,6 +61,7 @@ class SampleAlteredCrop(SampleCrop):
         self.crops += 1
         scene = self.scenes[np.random.randint(len(self.scenes))]
         weights = (scene.blocks['classes'].sum(0)[:-1] + 1.0) ** -self.balance
-        weights[airborne.labels.LOW_NOISE] = weights.min()  # It is in most crops anyway.
+        for name, factor in self.emphasis.items():
+            weights[airborne.NAMES.index(name)] *= factor
         results['class_weights'] = weights
         return scene

@@ -21,12 +21,22 @@ class OneCycleLoop(EpochBasedTrainLoop):
 
     The end is `max_epochs` or, if sooner, `seconds` of training, which a resumed run goes on
     counting. It needs no `param_scheduler`.
+
+    Args:
+        fixed_norms: The last share of the run, in which batch norms keep their running statistics.
+            The weights then suit the statistics that prediction uses, which a small batch lacks.
     """
 
     def __init__(
-        self, runner: Any, dataloader: Any, seconds: float = math.inf, **arguments: Any
+        self,
+        runner: Any,
+        dataloader: Any,
+        seconds: float = math.inf,
+        fixed_norms: float = 0.0,
+        **arguments: Any,
     ) -> None:
         super().__init__(runner, dataloader, **arguments)
+        self.fixed_norms = fixed_norms
         self.seconds, self._is_first_step = seconds, True
 
     def run_epoch(self) -> None:
@@ -45,6 +55,8 @@ class OneCycleLoop(EpochBasedTrainLoop):
             factor = min(progress / _WARM_UP, (1 + math.cos(math.pi * min(progress, 1))) / 2)
             for group in runner.optim_wrapper.param_groups:
                 group['lr'] = group.setdefault('initial_lr', group['lr']) * factor
+            if self.fixed_norms and progress > 1 - self.fixed_norms:
+                _fix_norms(runner.model)
             self.run_iter(index, batch)
             if self._is_first_step:  # It starts the loaders and compiles kernels, which is set-up.
                 began = time.monotonic() - hub.get_info('trained_seconds', 0.0)
@@ -52,6 +64,12 @@ class OneCycleLoop(EpochBasedTrainLoop):
         hub.update_info('trained_seconds', time.monotonic() - began)
         runner.call_hook('after_train_epoch')
         self._epoch += 1
+
+
+def _fix_norms(model: torch.nn.Module) -> None:
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm1d | torch.nn.SyncBatchNorm):
+            module.eval()
 
 
 @OPTIM_WRAPPERS.register_module()
