@@ -95,6 +95,7 @@ class CloudFolderDataset(StreamedDataset):
         merged: Pairs of a further code and the class index that it stands for.
         either: Triples of a path, a code and a label: below that path, the code gets that label,
             which is `len(classes)` plus an index into the head's `label_sets`.
+        weights: Pairs of a path and a factor on how often the scenes below it are drawn.
         balance: How crops are shared among classes: 0 by their size, 1 equally.
         held_out: Files and folders whose clouds are left out, with their links and copies.
             `CFSARunner` fills in the validation set's.
@@ -110,6 +111,7 @@ class CloudFolderDataset(StreamedDataset):
         fields: Sequence[str] = (),
         merged: Sequence[Sequence[int]] = (),
         either: Sequence[tuple[str, int, int]] = (),
+        weights: Sequence[tuple[str, float]] = (),
         balance: float = 0.0,
         units: str | None = None,
         z_units: str | None = None,
@@ -120,7 +122,8 @@ class CloudFolderDataset(StreamedDataset):
     ) -> None:
         self.options = ReadOptions(units=units, columns=columns, z_units=z_units)
         self.files = _clouds(data_root, paths, held_out, self.options)
-        self.fields, self.either, self.balance = FieldSet(fields), either, balance
+        self.fields, self.either = FieldSet(fields), either
+        self.weights, self.balance = weights, balance
         self.never_classified_is_class = never_classified_is_class
         self.mapping = {code: index for index, code in enumerate(metainfo['codes'])}
         self.mapping.update({code: index for code, index in merged})
@@ -140,6 +143,8 @@ class CloudFolderDataset(StreamedDataset):
             )
         class_weights = np.maximum(counts.sum(0), 1.0) ** -self.balance
         self.scene_weights = counts @ class_weights
+        for below, factor in self.weights:
+            self.scene_weights[[is_below(source.path, below) for source in sources]] *= factor
         return [{'source': source, 'class_weights': class_weights} for source in sources]
 
     def _source(self, path: Path) -> Source:

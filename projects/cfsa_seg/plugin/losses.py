@@ -17,9 +17,11 @@ class WeightedCrossEntropy(nn.Module):
     them: then the loss is that of the summed probability of the row's classes.
     """
 
-    def __init__(self, power: float = 1.0, loss_weight: float = 1.0) -> None:
+    def __init__(
+        self, power: float = 1.0, smoothing: float = 0.0, loss_weight: float = 1.0
+    ) -> None:
         super().__init__()
-        self.power, self.loss_weight = power, loss_weight
+        self.power, self.smoothing, self.loss_weight = power, smoothing, loss_weight
         self.counts: Tensor | int = 0
 
     def forward(
@@ -45,5 +47,7 @@ class WeightedCrossEntropy(nn.Module):
             losses = -log_p.gather(0, labels[None])[0]
         else:
             losses = -log_p.masked_fill(~members.T[:, labels], _IMPOSSIBLE).logsumexp(0)
+        if self.smoothing:
+            losses = torch.lerp(losses, -log_p.mean(0), self.smoothing)
         total_weight = weights.sum().clamp(min=1e-6)  # Zero if no label is known.
         return self.loss_weight * (losses * weights).sum() / total_weight
