@@ -40,7 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--init',
         metavar='MODEL',
-        help="start from this model, or from the shipped one with 'airborne'; classes may differ",
+        help="adapt this model, or the shipped one with 'airborne'",
+    )
+    parser.add_argument(
+        '--keep-classes',
+        action=argparse.BooleanOptionalAction,
+        help="keep the classes of --init and what it knows, or start over with the files' classes "
+        '(default: keep them, unless the files mean other things by their codes)',
     )
     parser.add_argument('--grid', type=positive(float), help='the voxel size in metres')
     parser.add_argument(
@@ -68,6 +74,7 @@ def run(args: argparse.Namespace) -> int:
         seconds=args.time,
         steps=args.steps,
         init=args.init,
+        keep_classes=args.keep_classes,
         grid=args.grid,
         fields=args.fields,
         seed=args.seed,

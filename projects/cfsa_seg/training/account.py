@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from .. import asprs
 from ..listing import some_of
 from ..ranks import place
 from ..report.scores import describe_left_out
+from .choices import Choices
 from .data import TrainingData
 
 if TYPE_CHECKING:
+    from .changes import Changes
     from .run import Trained
 
 
-def opening(data: TrainingData) -> str:
+def opening(choices: Choices, data: TrainingData) -> str:
     classes, fields = data.classes, ', '.join(['xyz', *data.fields])
     lines = [f'{len(data.split.kept):,} files; grid {data.grid:g} m; fields: {fields}']
     for index, (code, name) in enumerate(zip(classes.codes, classes.names)):
@@ -21,7 +25,61 @@ def opening(data: TrainingData) -> str:
         lines.append(f'{code:>5}  {name:<24}{points:>14,} points')
     if left_out := {code: n for code, n in data.counts.items() if code not in classes.mapping}:
         lines.append(f'In no class: {describe_left_out(left_out)}')
+    if data.adaptation:
+        lines += _on_adapting(choices, data)
+    elif choices.init and choices.keep_classes is None:
+        lines.append(
+            f'Starting over with these classes: {choices.init.name} recognises none of them, so '
+            'they seem unrelated to its own. To keep its own too, pass --keep-classes.'
+        )
+    elif choices.init:
+        lines.append(f'Starting over with these classes, from the weights of {choices.init.name}.')
     return '\n'.join(lines)
+
+
+def _on_adapting(choices: Choices, data: TrainingData) -> list[str]:
+    adaptation = data.adaptation
+    assert adaptation
+    lines = [f'Adapting {adaptation.path.name}: it keeps its classes, and rehearses what it knows.']
+    classes = enumerate(data.classes.codes)
+    if added := [code for index, code in classes if index not in adaptation.successors]:
+        lines.append(f'New classes: {_listed(added)}')
+    if adaptation.keeps_bands:
+        lines.append(
+            'Vegetation is learnt and scored as one class, and written as 3, 4 or 5 by height.'
+        )
+    elif adaptation.start.height_bands:
+        lines.append(
+            'Vegetation is no longer split by height, as --merge or --name changes its codes.'
+        )
+    is_users = any(rule.code == asprs.OTHER and not rule.below for rule in choices.either)
+    if adaptation.unclassified and not is_users and (unused := adaptation.unclassified.codes[1:]):
+        lines.append(
+            f'Code 1 may also be {_listed(unused)}, which the files never use. '
+            'If it never is, pass --either 1=1.'
+        )
+    return lines
+
+
+def _before_and_after(changes: Changes, is_held_out: bool) -> str:
+    before, after = changes.before, changes.after
+    files = 'the validation files'
+    if not is_held_out:
+        files = f'{len(changes.files)} of the training files, which flatters it (see --val)'
+    width = max(len(name) for name in ('class', *after.names))
+    lines = [f'IoU on {files}:', f'{"class":<{width}}  before   after']
+    for name, points, old, new in zip(after.names, after.points, before.iou, after.iou):
+        scores = f'{100 * old:6.2f}  {100 * new:6.2f}' if points else 'not in these files'
+        lines.append(f'{name:<{width}}  {scores}')
+    lines.append(
+        f'Elsewhere, in generated scenes, {changes.unchanged:.1%} of the labels of an average '
+        'class are as before.'
+    )
+    return '\n'.join(lines)
+
+
+def _listed(codes: Iterable[int]) -> str:
+    return ', '.join(map(str, codes))
 
 
 def closing(data: TrainingData, trained: Trained) -> str:
@@ -29,9 +87,10 @@ def closing(data: TrainingData, trained: Trained) -> str:
     if here.rank > 0:
         return f'Rank {here.rank} of {here.size} did its share; rank 0 reports on the run.'
     lines = [trained.scores.table()] if trained.scores else []
+    if trained.changes:
+        lines.append(_before_and_after(trained.changes, bool(data.validation)))
     if unlearnt := data.scored_classes.codes[len(data.classes.codes) :]:
-        codes = ', '.join(map(str, unlearnt))
-        lines.append(f'Validation codes that training lacks, scored as missed: {codes}')
+        lines.append(f'Validation codes that training lacks, scored as missed: {_listed(unlearnt)}')
     skipped = {
         'Left out of training, as validation clouds': data.split.left_out,
         'Left out, as results of cfsa-seg': data.listing.own_results,

@@ -27,6 +27,7 @@ class Choices:
     seconds: float | None = None
     steps: int | None = None
     init: Path | None = None
+    keep_classes: bool | None = None
     grid: float | None = None
     fields: Sequence[str] | None = None
     seed: int = 0
@@ -37,6 +38,8 @@ class Choices:
     def __post_init__(self) -> None:
         if not self.inputs:
             raise InputError('there is no file or folder to train on')
+        if self.keep_classes and self.init is None:
+            raise InputError('--keep-classes needs --init, the model whose classes to keep')
         for name in ('seconds', 'steps', 'grid'):
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,7 @@ def train(
     seconds: float | None = None,
     steps: int | None = None,
     init: PathLike | None = None,
+    keep_classes: bool | None = None,
     grid: float | None = None,
     fields: Sequence[str] | None = None,
     seed: int = 0,
@@ -41,7 +43,9 @@ def train(
     Args:
         val: Files or folders to score at the end. They are never trained on.
         seconds, steps: Training ends when either is used up. With neither, it takes 20 minutes.
-        init: A model file to start from, or 'airborne'. It also sets the fields and the grid.
+        init: A model file to adapt, or 'airborne'. It also sets the fields and the grid.
+        keep_classes: Whether to keep the classes of `init` and what it knows, or to start over with
+            the files' classes. By default they are kept, unless the files' codes mean other things.
         grid: The voxel size in metres. By default it fits the spacing of the points.
         fields: Any fields of the files. By default, the standard ones that every file has.
         either: Triples (path or None, code, codes): there, that code may truly be any of these.
@@ -71,6 +75,7 @@ def train(
         seconds=None if seconds is None else float(seconds),
         steps=steps,
         init=None if init is None else _absolute(init),
+        keep_classes=keep_classes,
         grid=None if grid is None else float(grid),
         fields=None if fields is None else [name.lower() for name in fields],
         seed=seed,
@@ -88,9 +93,10 @@ def train(
     speaks = not quiet and place().rank == 0
     data = examine(choices, validation, progress=speaks)
     if speaks:
-        print(account.opening(data), flush=True)
+        print(account.opening(choices, data), flush=True)
 
     # Later still: mmdet3d takes seconds to load, and bad data is refused without it.
+    from .changes import measure_changes
     from .config import make_config
     from .run import train_to_model
 
@@ -98,6 +104,9 @@ def train(
     trained = train_to_model(
         config, Path(output), overwrite=overwrite, options=options, progress=speaks
     )
+    if data.adaptation and place().rank == 0:
+        changes = measure_changes(data, trained.model, trained.scores, choices.reading)
+        trained = replace(trained, changes=changes)
     if not quiet:
         print(account.closing(data, trained))
     return trained

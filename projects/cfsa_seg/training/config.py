@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..model import load_model
 from ..plugin.datasets import is_below
 from ..plugin.scripts import Config, read_plain_config
+from .adapting_config import set_adapting
 from .choices import Choices, Either
 from .data import TrainingData
 
@@ -27,7 +28,12 @@ def make_config(choices: Choices, data: TrainingData, val: Sequence[Path] = ()) 
         start_from(config, choices.init)
     set_inputs(config, data)
     set_classes(config, data.classes, data.scored_classes)
-    set_either(config, choices.either, data.classes, data.split.kept)
+    unclassified = data.adaptation and data.adaptation.unclassified
+    rules = [unclassified, *choices.either] if unclassified else choices.either  # The last wins.
+    set_either(config, rules, data.classes, data.split.kept)
+    set_ignored(config, choices.classes.ignore)
+    if data.adaptation:
+        set_adapting(config, data.adaptation, data.classes)
     set_length(config, choices.seconds, choices.steps)
     for dataset in _datasets(config):
         dataset.update(asdict(choices.reading), never_classified_is_class=data.zero_is_class)
@@ -85,6 +91,15 @@ def set_either(
         labelled_rules.append([str(below.absolute()) if below else '/', code, label])
     config.model.decode_head.label_sets = label_sets
     config.train_dataloader.dataset.either = labelled_rules
+
+
+def set_ignored(config: Config, codes: Sequence[int]) -> None:
+    """Leave out the points of classes that a starting model has, but whose codes are ignored."""
+    for dataset in _datasets(config):
+        own_codes = dataset.metainfo['codes']
+        label_sets = [] if dataset.get('test_mode') else config.model.decode_head.label_sets
+        unlabelled = len(own_codes) + len(label_sets)
+        dataset.merged += [[code, unlabelled] for code in codes if code in own_codes]
 
 
 def set_length(config: Config, seconds: float | None = None, steps: int | None = None) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from ..classes import MAX_SCORED_CLASSES, ClassMap
@@ -14,6 +15,8 @@ from ..io import open_cloud
 from ..listing import Listing, list_clouds
 from ..model import ModelSpec, load_model
 from ..splits import Split, leave_out
+from . import adaptation as adapt
+from .answers import Answers, sample_of
 from .choices import Choices
 from .profile import Profile, fitting_grid, fitting_scaling, profile
 
@@ -32,6 +35,7 @@ class TrainingData:
     fields: list[str]
     scaling: dict[str, list[float]]
     grid: float
+    adaptation: adapt.Adaptation | None  # None unless a starting model's classes are kept.
 
 
 def examine(choices: Choices, val: Sequence[Path] = (), progress: bool = False) -> TrainingData:
@@ -57,17 +61,26 @@ def examine(choices: Choices, val: Sequence[Path] = (), progress: bool = False) 
 
     counts = _pooled_counts(training)
     asprs_codes = all(found.asprs_codes for found in training)
-    classes = choices.classes.classes_of([*counts, *either_codes], asprs_codes)
-    if not 2 <= len(classes.codes) <= _MAX_CLASSES:
-        raise InputError(
-            f'{choices.inputs[0]}: training needs 2 to {_MAX_CLASSES} classes, '
-            f'not {len(classes.codes)}'
-        )
-    held_out_classes = choices.classes.classes_of(_pooled_counts(held_out), asprs_codes)
+    codes, held_out_codes = [*counts, *either_codes], [*_pooled_counts(held_out)]
+    classes = choices.classes.classes_of(codes, asprs_codes)
+    held_out_classes = choices.classes.classes_of(held_out_codes, asprs_codes)
     if val and not 1 <= len(held_out_classes.codes) <= MAX_SCORED_CLASSES:
         raise InputError(
             f'{val[0]}: scoring needs 1 to {MAX_SCORED_CLASSES:,} classes, '
             f'not {len(held_out_classes.codes):,}'
+        )
+    adaptation = None
+    if start and choices.keep_classes is not False and classes.codes:
+        kept = adapt.kept_classes(start, codes, choices.classes, asprs_codes)
+        adaptation = _adaptation(choices, kept, counts, split.kept, zero_is_class)
+        if adaptation:
+            scored = adapt.kept_classes(start, held_out_codes, choices.classes, asprs_codes)
+            classes = adapt.without_codes(kept, choices.classes.ignore)
+            held_out_classes = adapt.without_codes(scored, choices.classes.ignore)
+    if not 2 <= len(classes.codes) <= _MAX_CLASSES:
+        raise InputError(
+            f'{choices.inputs[0]}: training needs 2 to {_MAX_CLASSES} classes, '
+            f'not {len(classes.codes)}'
         )
     return TrainingData(
         listing=listing,
@@ -80,6 +93,29 @@ def examine(choices: Choices, val: Sequence[Path] = (), progress: bool = False) 
         fields=fields,
         scaling=start.scaling if start else fitting_scaling(training),
         grid=choices.grid or (start.grid if start else fitting_grid(training)),
+        adaptation=adaptation,
+    )
+
+
+def _adaptation(
+    choices: Choices, kept: ClassMap, counts: Counter[int], files: list[Path], zero_is_class: bool
+) -> adapt.Adaptation | None:
+    """None if the files' classes are unrelated to the start's."""
+    assert choices.init
+    start, classes = Answers(choices.init), adapt.without_codes(kept, choices.classes.ignore)
+    successors = [kept.mapping[code] for code in start.spec.codes]
+    answers = np.zeros((len(kept.codes), len(successors)), np.int64)
+    if len(kept.codes) > len(set(successors)):  # Only files with new codes can be unrelated.
+        answers = start.by_truth(sample_of(files), classes, choices.reading, zero_is_class)
+        if not (choices.keep_classes or adapt.is_recognised(answers, successors)):
+            return None
+    return adapt.Adaptation(
+        path=choices.init,
+        start=start.spec,
+        successors=successors,
+        parents=adapt.parents_of(answers, successors),
+        keeps_bands=adapt.keeps_bands(start.spec, kept),
+        unclassified=adapt.unclassified_rule(classes, counts),
     )
 
 

@@ -19,6 +19,7 @@ from ..plugin.runner import CFSARunner
 from ..plugin.scripts import Config, build_runner
 from ..ranks import place
 from ..report.scores import Scores
+from .changes import Changes
 from .folder import RunFolder
 
 
@@ -28,6 +29,7 @@ class Trained:
     scores: Scores | None  # On the validation files. Of several ranks, only the first has them.
     steps: int  # Taken by this call: 0 if the model was up to date.
     earlier_steps: int  # Taken before, by the run that it went on with.
+    changes: Changes | None = None  # If a model was adapted. Only the first rank has them.
 
 
 def train_to_model(
