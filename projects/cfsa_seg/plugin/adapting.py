@@ -1,8 +1,8 @@
 """Training on from a model without forgetting what it knew.
 
-Three things hold it. Where a label allows several classes, the starting model's answers are the
-target. The norms keep their statistics. And the weights decay towards the start's, not to zero, so
-that a longer run does not drift any further.
+Three things hold it. Wherever the labels do not contradict the starting model, its answers are a
+target too. The norms keep their statistics. And the weights decay towards the start's, not to zero,
+which bounds how far even a long run can move them.
 """
 
 from collections.abc import Sequence
@@ -19,28 +19,43 @@ from torch import Tensor
 from ..model import ModelSpec, load_model
 from .losses import _FREQUENCY_FLOOR, _IMPOSSIBLE, WeightedCrossEntropy
 
-_TEMPERATURE = 2.0  # Softened answers also say how sure the start is, and of what else it thinks.
-_HEAD_START = 2.0  # In logits, of a class over its new twin: at first no answer changes.
+_TEMPERATURE = 4.0  # Softened answers also say how sure the start is, and of what else it thinks.
+_HEAD_START = 1.0  # In logits, of a class over its new twin: at first no answer changes.
+_NEW_CLASS_GAIN = 30  # On the steps of a new class's own weights, which have all to learn.
+# Generated scenes count against a new class only lightly, as they may well hold its kind of thing.
+_AGAINST_SPREADING = 0.1
 
 
 @MODELS.register_module()
 class RehearsingLoss(WeightedCrossEntropy):
-    """`WeightedCrossEntropy`, plus `rehearsal` * T^2 * KL(q || p) for points with a set of classes.
+    """`WeightedCrossEntropy`, plus `rehearsal` * T^2 * KL(q || p).
 
-    q and p are the start's and the model's probabilities at the temperature T, among those classes
-    of the set that the start has. `AdaptingHook` gives it the start's logits before each step.
+    q and p are the start's and the model's probabilities at the temperature T, among the start's
+    classes. Where the start is wrong, they are among those that the label allows, so the term is
+    left out unless the label is a set. `AdaptingHook` gives it the start's logits before each step.
+
+    Points with the label `generated` have only that term, and a small one against new classes.
     """
 
     start_logits: Tensor  # (P, C), of the labelled points.
     is_old: Tensor  # (C,)
 
-    def __init__(self, rehearsal: float = 1.0, **arguments: Any) -> None:
+    def __init__(self, rehearsal: float, generated: int, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.rehearsal = rehearsal
+        self.rehearsal, self.generated = rehearsal, generated
 
     def forward(self, logits: Tensor, labels: Tensor, members: Tensor) -> Tensor:  # type: ignore[override]
-        rows = labels >= logits.shape[1]
-        ruled_out = ~(members[labels[rows]] & self.is_old)
+        is_generated = labels == self.generated
+        learning = super().forward(logits[~is_generated], labels[~is_generated], members)
+        log_old = logits[is_generated].log_softmax(1)[:, self.is_old].logsumexp(1)
+        spreading = -log_old.sum() / max(len(log_old), 1)
+        forgetting = self._forgetting(logits, members[labels], is_set=labels >= logits.shape[1])
+        return learning + _AGAINST_SPREADING * spreading + self.rehearsal * forgetting
+
+    def _forgetting(self, logits: Tensor, allowed: Tensor, is_set: Tensor) -> Tensor:
+        is_right = allowed.gather(1, self.start_logits.argmax(1, keepdim=True))
+        rows = is_right[:, 0] | is_set
+        ruled_out = ~((allowed | is_right) & self.is_old)[rows]
         log_q, log_p = (
             (each[rows] / _TEMPERATURE).masked_fill(ruled_out, _IMPOSSIBLE).log_softmax(1)
             for each in (self.start_logits, logits)
@@ -50,9 +65,7 @@ class RehearsingLoss(WeightedCrossEntropy):
         answers = log_q.argmax(1)
         shares = torch.bincount(answers)[answers] / len(answers)
         weights = (shares + _FREQUENCY_FLOOR) ** -0.5
-        forgetting = (divergences * weights).sum() / weights.sum().clamp(min=1)
-        learning = super().forward(logits, labels, members)
-        return learning + self.rehearsal * _TEMPERATURE**2 * forgetting
+        return _TEMPERATURE**2 * (divergences * weights).sum() / weights.sum().clamp(min=1e-6)
 
 
 @HOOKS.register_module()
@@ -78,6 +91,7 @@ class AdaptingHook(Hook):
         self.start = start.to(self.device)
         [self.loss] = self.model.decode_head.losses
         is_old = [index in self.successors for index in range(len(self.parents))]
+        self.new = [index for index, old in enumerate(is_old) if not old]
         self.loss.is_old = torch.tensor(is_old, device=self.device)
 
         weights, by_class = self.start.state_dict(), _weights_by_class(spec)
@@ -85,23 +99,21 @@ class AdaptingHook(Hook):
             weights[name] = self._for_new_classes(weights[name])
         if runner.iter == 0:  # Otherwise the run is resumed.
             self.model.load_state_dict(weights)
-        # The last layer is left free, or a new class could never part from its twin.
-        self.anchors = [
-            (weight, weights[name])
-            for name, weight in self.model.named_parameters()
-            if name not in by_class
-        ]
+        own = dict(self.model.named_parameters())
+        self.anchors = [(weight, weights[name]) for name, weight in own.items()]
+        self.by_class = [weight for name, weight in own.items() if name in by_class]
 
     def _for_new_classes(self, weight: Tensor) -> Tensor:
         """The classes' rows come first. A `PointHead` has those of its hidden vector after them."""
         rows = weight[self.parents]
         if weight.dim() == 1:
-            rows[~self.loss.is_old] -= _HEAD_START
+            rows[self.new] -= _HEAD_START
         return torch.cat([rows, weight[len(self.successors) :]])
 
     @torch.no_grad()
     def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
         self.model.eval()  # The statistics of one patch would not suit other places.
+        self.rows_before = [weight[self.new] for weight in self.by_class]
         logits = self._logits_of_start(torch.stack(data_batch['inputs']['points']).to(self.device))
         merged = [
             logits[:, [successor == index for successor in self.successors]].logsumexp(1)
@@ -124,8 +136,14 @@ class AdaptingHook(Hook):
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         rate = runner.optim_wrapper.param_groups[0]['lr']
+        new_rows = [
+            before + _NEW_CLASS_GAIN * (weight[self.new] - before)
+            for weight, before in zip(self.by_class, self.rows_before)
+        ]
         for weight, anchor in self.anchors:
             weight.lerp_(anchor, rate * self.pull)
+        for weight, rows in zip(self.by_class, new_rows):  # Nothing holds them to their twin.
+            weight[self.new] = rows
 
 
 def _weights_by_class(spec: ModelSpec) -> set[str]:

@@ -17,17 +17,20 @@ from ..synthetic import room
 
 _FINEST_OUTDOOR_GRID = 0.15  # Metres. A model with a finer one works at close range.
 _ROOM_POINTS = 40_000
+_SCENES_PER_TILE = 2  # A tile takes ten times as long to make as to alter.
 _NO_LABEL = -1
 
 
-class _FreshLandscapes(TrainingScenes):
-    """The airborne model's altered scenes, with no real files: each is of a new generated tile."""
+class _Landscapes(TrainingScenes):
+    """The airborne model's altered scenes, of tiles that are generated as they are needed."""
 
     def __init__(self) -> None:
-        self.odds = np.ones(1)
+        self.tiles, self.odds, self.draws = [], np.ones(1), 0
 
     def draw(self, rng: np.random.Generator) -> Cloud:
-        self.tiles = [_generated_tile((int(rng.integers(2**32)), 0))]
+        if self.draws % _SCENES_PER_TILE == 0:
+            self.tiles = [_generated_tile((int(rng.integers(2**32)), 0))]
+        self.draws += 1
         return super().draw(rng)
 
 
@@ -38,12 +41,13 @@ class GeneratedScenes:
         self, grid: float, fields: Sequence[str], scaling: Mapping[str, Sequence[float]]
     ) -> None:
         self.grid, self.fields, self.scaling = grid, fields, scaling
+        self.landscapes = _Landscapes()
 
     def draw(self, rng: np.random.Generator) -> Cloud:
         if self.grid < _FINEST_OUTDOOR_GRID:
             cloud = room(int(rng.integers(2**32)), _ROOM_POINTS)
         else:
-            cloud = _FreshLandscapes().draw(rng)
+            cloud = self.landscapes.draw(rng)
         assert cloud.labels is not None
         for name in self.fields:
             if name not in cloud.fields:  # Each kind of thing gets a value of its own.

@@ -13,7 +13,7 @@ from .adaptation import Adaptation
 from .answers import Answers, sample_of
 from .data import TrainingData
 
-_GENERATED_SCENES = 3
+_GENERATED_SCENES = 4
 
 
 @dataclass(frozen=True)
