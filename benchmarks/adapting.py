@@ -58,7 +58,7 @@ def main() -> None:
     parser.add_argument('--data', type=Path, required=True, help='see docs/sample-data.md')
     parser.add_argument('--model', type=Path, default=cfsa_seg.AIRBORNE_MODEL)
     parser.add_argument('--patch', choices=sources, default='usa_north_california', metavar='NAME')
-    parser.add_argument('--steps', type=int, default=200)
+    parser.add_argument('--steps', type=int, default=150)
     parser.add_argument('--work', type=Path, default=Path('work_dirs/airborne_scores'))
     args = parser.parse_args()
 

@@ -36,14 +36,14 @@ def small_scenes(monkeypatch):
     monkeypatch.setattr(GeneratedScenes, 'draw', lambda self, rng: cloud)
 
 
-def untrained(head='PointHead'):
+def untrained(head='PointHead', names=NAMES):
     """A tiny airborne model."""
     spec = ModelSpec(
         backbone={'type': 'CFSABackbone', 'widths': [8], 'ratios': [4], 'stem_axes': 'z'},
         neck=None,
         head={'type': head},
-        codes=list(NAMES),
-        names=list(NAMES.values()),
+        codes=list(names),
+        names=list(names.values()),
         grid=0.5,
         crop_points=4096,
         fields=[],
@@ -181,6 +181,16 @@ def test_code_1_may_be_what_the_survey_left_unclassified(options, aloft, on_the_
     high = z > z.min() + 3
     assert {codes for codes, is_high in zip(allowed, high) if is_high} == {aloft}
     assert {codes for codes, is_high in zip(allowed, high) if not is_high} == {(2,), on_the_ground}
+
+
+@pytest.mark.parametrize(
+    ('codes', 'either', 'allowed'),
+    [([2], [], {(2, 9)}), ([2], [Either(None, 2, [2])], {(2,)}), ([2, 9], [], {(2,), (9,)})],
+)
+def test_ground_may_be_water_where_the_survey_has_no_code_for_it(write, codes, either, allowed):
+    start = untrained(names=NAMES | {9: 'water'})
+    data, runner = prepared(write('a.las', codes), start, either=either)
+    assert set(classes_allowed(runner, data)[1]) == allowed
 
 
 def test_the_loss_holds_the_starts_answers_only_where_the_labels_allow_them():

@@ -88,17 +88,17 @@ class Rehearse(BaseTransform):
 
 @TRANSFORMS.register_module()
 class AllowGround(BaseTransform):
-    """Give points with `label` that lie on the `ground` class's surface the label `on_ground`.
+    """Give points with `label` that lie on the `ground` labels' surface the label `on_ground`.
 
     Many surveys pick only some of the ground's points, and leave the rest and the grass as code 1.
     """
 
-    def __init__(self, label: int, ground: int, on_ground: int) -> None:
+    def __init__(self, label: int, ground: Sequence[int], on_ground: int) -> None:
         self.label, self.ground, self.on_ground = label, ground, on_ground
 
     def transform(self, results: dict) -> dict:
         labels, xyz = results['pts_semantic_mask'], results['points'].coord.numpy()
-        rows, ground = np.flatnonzero(labels == self.label), xyz[labels == self.ground]
+        rows, ground = np.flatnonzero(labels == self.label), xyz[np.isin(labels, self.ground)]
         if len(rows) and len(ground):
             with suppress(QhullError):  # Too little ground to span a surface.
                 is_low = np.abs(height_over(ground, xyz[rows])) <= GROUND_TOLERANCE

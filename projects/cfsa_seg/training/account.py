@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from .. import asprs
 from ..listing import some_of
 from ..ranks import place
 from ..report.scores import describe_left_out
@@ -52,12 +51,13 @@ def _on_adapting(choices: Choices, data: TrainingData) -> list[str]:
         lines.append(
             'Vegetation is no longer split by height, as --merge or --name changes its codes.'
         )
-    is_users = any(rule.code == asprs.OTHER and not rule.below for rule in choices.either)
-    if adaptation.unclassified and not is_users and (unused := adaptation.unclassified.codes[1:]):
-        lines.append(
-            f'Code 1 may also be {_listed(unused)}, which the files never use. '
-            'If it never is, pass --either 1=1.'
-        )
+    decided = {rule.code for rule in choices.either if not rule.below}
+    for _, code, codes in adaptation.doubts:
+        if code not in decided and (unused := [other for other in codes if other != code]):
+            lines.append(
+                f'Code {code} may also be {_listed(unused)}, which the files never use. '
+                f'If it never is, pass --either {code}={code}.'
+            )
     return lines
 
 

@@ -14,6 +14,7 @@ from .choices import Either
 
 # A start that has less IoU on every code that it shares with the files means other things by them.
 _RECOGNISED_IOU = 0.3
+_WATER = 9
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class Adaptation:
     parents: list[int]  # For each class, the start's class whose weights it begins with.
     keeps_bands: bool
     unclassified: Either | None  # What the files' code 1 may be.
+    hidden_water: Either | None  # What their code 2 may be.
+
+    @property
+    def doubts(self) -> list[Either]:
+        return [rule for rule in (self.unclassified, self.hidden_water) if rule]
 
 
 def kept_classes(
@@ -96,3 +102,12 @@ def unclassified_rule(classes: ClassMap, found: Collection[int]) -> Either | Non
         if code in classes.mapping and classes.mapping[code] not in used
     ]
     return Either(None, asprs.OTHER, [asprs.OTHER, *unused])
+
+
+def hidden_water_rule(start: ModelSpec, classes: ClassMap, found: Collection[int]) -> Either | None:
+    """An airborne survey with no code for water calls it ground."""
+    codes = [asprs.GROUND, _WATER]
+    if not start.airborne or asprs.GROUND not in found or _WATER in found:
+        return None
+    are_classes = all(code in classes.codes and code in classes.mapping for code in codes)
+    return Either(None, asprs.GROUND, codes) if are_classes else None

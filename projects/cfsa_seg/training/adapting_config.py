@@ -42,15 +42,19 @@ def set_adapting(config: Config, adaptation: Adaptation, classes: ClassMap) -> N
     generated_crop = {'type': 'SampleAlteredCrop', 'crop_points': size, **_GENERATED_CROPS}
     steps = [crop, {'type': 'Rehearse', 'crop': generated_crop, 'label': generated}]
     if adaptation.unclassified and start.airborne and asprs.GROUND in classes.mapping:
-        steps.append(
-            {
-                'type': 'AllowGround',
-                'label': len(classes.codes),  # The rule for code 1 is the first, and so is its set.
-                'ground': classes.mapping[asprs.GROUND],
-                'on_ground': _new_label(config, range(len(classes.codes))),
-            }
-        )
+        steps.append(_allow_ground(config, classes))
     config.train_dataloader.dataset.pipeline = [*steps, *later_steps]
+
+
+def _allow_ground(config: Config, classes: ClassMap) -> dict:
+    rules = config.train_dataloader.dataset.either
+    doubted_ground = [label for _, code, label in rules if code == asprs.GROUND]
+    return {
+        'type': 'AllowGround',
+        'label': next(label for _, code, label in rules if code == asprs.OTHER),
+        'ground': [classes.mapping[asprs.GROUND], *doubted_ground],
+        'on_ground': _new_label(config, range(len(classes.codes))),
+    }
 
 
 def _new_label(config: Config, members: Iterable[int]) -> int:

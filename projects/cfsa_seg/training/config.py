@@ -28,9 +28,8 @@ def make_config(choices: Choices, data: TrainingData, val: Sequence[Path] = ()) 
         start_from(config, choices.init)
     set_inputs(config, data)
     set_classes(config, data.classes, data.scored_classes)
-    unclassified = data.adaptation and data.adaptation.unclassified
-    rules = [unclassified, *choices.either] if unclassified else choices.either  # The last wins.
-    set_either(config, rules, data.classes, data.split.kept)
+    doubts = data.adaptation.doubts if data.adaptation else []
+    set_either(config, [*doubts, *choices.either], data.classes, data.split.kept)  # The last wins.
     set_ignored(config, choices.classes.ignore)
     if data.adaptation:
         set_adapting(config, data.adaptation, data.classes)

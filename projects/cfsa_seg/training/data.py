@@ -116,6 +116,7 @@ def _adaptation(
         parents=adapt.parents_of(answers, successors),
         keeps_bands=adapt.keeps_bands(start.spec, kept),
         unclassified=adapt.unclassified_rule(classes, counts),
+        hidden_water=adapt.hidden_water_rule(start.spec, classes, counts),
     )
 
 
