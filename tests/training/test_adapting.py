@@ -23,7 +23,7 @@ from cfsa_seg.report.scores import Scores, confusion_matrix
 from cfsa_seg.synthetic import corridor, room
 from cfsa_seg.training.account import opening
 from cfsa_seg.training.choices import Choices, Either
-from cfsa_seg.training.config import make_config
+from cfsa_seg.training.config import make_config, recipe
 from cfsa_seg.training.data import examine
 
 NAMES = {1: 'other', 2: 'ground', 5: 'vegetation', 6: 'building', 7: 'low noise'}
@@ -78,7 +78,8 @@ def classes_allowed(runner, data):
     return item['inputs']['points'][:, 2].numpy(), allowed
 
 
-def test_the_shipped_model_learns_a_forest_and_keeps_its_buildings_and_bands(capsys):
+def test_the_shipped_model_learns_a_forest_and_keeps_its_buildings_and_bands(monkeypatch, capsys):
+    monkeypatch.setattr('cfsa_seg.training.config.recipe', recipe)  # With crops of the real size.
     for seed, name in enumerate(['patch.las', 'val.las']):
         forest = corridor(seed, (40, 40), 4, 0, 'forest')
         is_plant = np.isin(forest.labels, [3, 4, 5])

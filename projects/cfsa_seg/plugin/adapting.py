@@ -22,8 +22,8 @@ from .losses import _FREQUENCY_FLOOR, _IMPOSSIBLE, WeightedCrossEntropy
 _TEMPERATURE = 4.0  # Softened answers also say how sure the start is, and of what else it thinks.
 _HEAD_START = 1.0  # In logits, of a class over its new twin: at first no answer changes.
 _NEW_CLASS_GAIN = 30  # On the steps of a new class's own weights, which have all to learn.
-# Generated scenes count against a new class only lightly, as they may well hold its kind of thing.
-_AGAINST_SPREADING = 0.1
+# Generated scenes count less against a new class than the patch does: they may hold its like.
+_AGAINST_SPREADING = 0.5
 
 
 @MODELS.register_module()
@@ -34,7 +34,7 @@ class RehearsingLoss(WeightedCrossEntropy):
     classes. Where the start is wrong, they are among those that the label allows, so the term is
     left out unless the label is a set. `AdaptingHook` gives it the start's logits before each step.
 
-    Points with the label `generated` have only that term, and a small one against new classes.
+    Points with the label `generated` have only that term, and one against new classes.
     """
 
     start_logits: Tensor  # (P, C), of the labelled points.
