@@ -10,7 +10,6 @@ import torch
 
 import cfsa_seg
 from cfsa_seg import InputError
-from cfsa_seg.airborne.prepare import subset
 from cfsa_seg.airborne.surface import height_over
 from cfsa_seg.classes import ClassChoices
 from cfsa_seg.cli import main
@@ -86,7 +85,7 @@ def test_the_shipped_model_learns_a_forest_and_keeps_its_buildings_and_bands(mon
         # This survey has a code of its own for all that grows lower than 5 m.
         height = height_over(forest.xyz[forest.labels == 2], forest.xyz)
         forest.labels[is_plant & (height < 5)] = 64
-        write_las(Path(name), subset(forest, is_plant | (forest.labels == 2)))
+        write_las(Path(name), forest.rows(is_plant | (forest.labels == 2)))
     trained = cfsa_seg.train('patch.las', 'run', val='val.las', init='airborne', steps=30)
 
     start, adapted = cfsa_seg.load(), cfsa_seg.load(trained.model)
@@ -235,7 +234,7 @@ def test_a_users_indoor_model_with_fields_of_its_own_is_adapted():
     cloud = room(0, 3000)
     cloud.fields['warmth'] = 20.0 + cloud.labels
     write_las(Path('all.las'), cloud)
-    write_las(Path('patch.las'), subset(cloud, np.isin(cloud.labels, [1, 2])))
+    write_las(Path('patch.las'), cloud.rows(np.isin(cloud.labels, [1, 2])))
     start = cfsa_seg.train('all.las', 'first', steps=1, grid=0.1, fields=['red', 'warmth']).model
     adapted = cfsa_seg.train('patch.las', 'second', init=start, steps=1).model
     assert load_model(adapted)[0] == load_model(start)[0]

@@ -35,9 +35,6 @@ def read_prepared(path: Path) -> Cloud:
     return Cloud(las.xyz, fields, np.array(las.classification))
 
 
-subset = Cloud.rows
-
-
 def pulses_of(cloud: Cloud) -> np.ndarray:
     """Number the pulses, whose returns follow one another. A stray return is its own pulse."""
     number, total = (cloud.fields[name].astype(int) for name in RETURNS)

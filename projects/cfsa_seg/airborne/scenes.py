@@ -55,17 +55,17 @@ class TrainingScenes:
         with ProcessPoolExecutor(workers, get_context('fork')) as pool:
             real = pool.map(_real_tract, [folder / f'{source.name}.laz' for source in sources])
             made = pool.map(generated_tract, [(seed, index) for index in range(generated)])
-            self.tiles = [*real, *made]
+            self.tracts = [*real, *made]
         weights = np.array([source.weight for source in sources])
         odds = np.append(
             (1 - GENERATED_SHARE) * weights / weights.sum(),
             np.full(generated, GENERATED_SHARE) / generated,
         )
         self.odds = odds / odds.sum()
-        landforms.add_relief(self.tiles[0].cut(np.random.default_rng(seed)))  # Compiles.
+        landforms.add_relief(self.tracts[0].cut(np.random.default_rng(seed)))  # Compiles.
 
     def draw(self, rng: np.random.Generator) -> Cloud:
-        return altered_scene(self.tiles[rng.choice(len(self.tiles), p=self.odds)], rng)
+        return altered_scene(self.tracts[rng.choice(len(self.tracts), p=self.odds)], rng)
 
 
 def altered_scene(tract: Tract, rng: np.random.Generator) -> Cloud:
@@ -120,6 +120,3 @@ def generated_tract(seed: tuple[int, int]) -> Tract:
     assert cloud.labels is not None
     cloud.labels = lb.classes_of(cloud.labels)
     return Tract(cloud)
-
-
-_generated_tile = generated_tract

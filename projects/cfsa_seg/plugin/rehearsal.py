@@ -9,7 +9,7 @@ from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 from scipy.spatial import QhullError
 
-from ..airborne.scenes import TrainingScenes, _generated_tile
+from ..airborne.scenes import altered_scene, generated_tract
 from ..airborne.scoring import GROUND_TOLERANCE
 from ..airborne.surface import height_over
 from ..io import Cloud
@@ -17,21 +17,8 @@ from ..synthetic import room
 
 _FINEST_OUTDOOR_GRID = 0.15  # Metres. A model with a finer one works at close range.
 _ROOM_POINTS = 40_000
-_SCENES_PER_TILE = 2  # A tile takes ten times as long to make as to alter.
+_SCENES_PER_TRACT = 2  # A tract takes ten times as long to make as to alter.
 _NO_LABEL = -1
-
-
-class _Landscapes(TrainingScenes):
-    """The airborne model's altered scenes, of tiles that are generated as they are needed."""
-
-    def __init__(self) -> None:
-        self.tiles, self.odds, self.draws = [], np.ones(1), 0
-
-    def draw(self, rng: np.random.Generator) -> Cloud:
-        if self.draws % _SCENES_PER_TILE == 0:
-            self.tiles = [_generated_tile((int(rng.integers(2**32)), 0))]
-        self.draws += 1
-        return super().draw(rng)
 
 
 class GeneratedScenes:
@@ -41,13 +28,13 @@ class GeneratedScenes:
         self, grid: float, fields: Sequence[str], scaling: Mapping[str, Sequence[float]]
     ) -> None:
         self.grid, self.fields, self.scaling = grid, fields, scaling
-        self.landscapes = _Landscapes()
+        self.landscapes = 0  # Drawn so far.
 
     def draw(self, rng: np.random.Generator) -> Cloud:
         if self.grid < _FINEST_OUTDOOR_GRID:
             cloud = room(int(rng.integers(2**32)), _ROOM_POINTS)
         else:
-            cloud = self.landscapes.draw(rng)
+            cloud = self._landscape(rng)
         assert cloud.labels is not None
         for name in self.fields:
             if name not in cloud.fields:  # Each kind of thing gets a value of its own.
@@ -55,6 +42,12 @@ class GeneratedScenes:
                 values = centre + spread * rng.uniform(-0.5, 0.5, cloud.labels.max() + 1)
                 cloud.fields[name] = values[cloud.labels]
         return cloud
+
+    def _landscape(self, rng: np.random.Generator) -> Cloud:
+        if self.landscapes % _SCENES_PER_TRACT == 0:
+            self.tract = generated_tract((int(rng.integers(2**32)), 0))
+        self.landscapes += 1
+        return altered_scene(self.tract, rng)
 
 
 @TRANSFORMS.register_module()

@@ -40,7 +40,7 @@ def kept_classes(
     absorbed = {code for group in merge for code in group if code != group[0]}
     names = {code: name for code, name in zip(start.codes, start.names) if code not in absorbed}
     codes = {*found} - {*choices.ignore} | {*start.codes}
-    return ClassMap.build(codes, merge, (), names | dict(choices.names), asprs_codes)
+    return ClassChoices(merge, names=names | dict(choices.names)).classes_of(codes, asprs_codes)
 
 
 def _merging_bands(choices: ClassChoices) -> list[list[int]]:
