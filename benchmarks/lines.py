@@ -14,7 +14,7 @@ from lines_scoring import Score, Scorer
 import cfsa_seg
 from cfsa_seg.records import fingerprint
 
-FIRST_UNSEEN = 900_000  # The method was tuned on seeds from 5000 to 5199.
+FIRST_UNSEEN = 900_000  # The method was tuned on seeds from 5000 to 5039.
 FEW_POINTS = 10
 
 
@@ -53,7 +53,7 @@ def predicted(path: Path, name: str) -> tuple[Path, float]:
     if not timing.exists():
         loaded = cfsa_seg.load(model, 'cpu')
         start = time.process_time()
-        loaded.predict(path, output, assume_airborne=True)
+        loaded.predict(path, output)
         timing.write_text(str(time.process_time() - start))
     return output, float(timing.read_text())
 

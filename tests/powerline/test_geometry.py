@@ -72,6 +72,21 @@ def test_a_tower_in_a_dip_shows_no_kink_and_still_ends_its_spans(scene, inspect,
     assert sorted(wire.towers.index(None) for wire in findings.wires) == [0, 0, 1, 1]
 
 
+def test_on_a_strain_tower_a_wire_starts_at_its_insulator(scene, inspect):
+    made = scene()
+    for x in (50, 250):
+        made.tower((x, 20), arm=(5, 22))
+        for y in (15, 25):
+            made.add(np.linspace((x - 3, y, 21.8), (x + 3, y, 21.8), 12), 15)
+            made.wire((x - 3, y, 21.8), (x + 3, y, 21.8), constant=3, code=15, per_metre=4)
+    for x in (-150, 50, 250):
+        for y in (15, 25):
+            made.wire((x + 3, y, 21.8), (x + 197, y, 21.8), per_metre=4)
+    findings = inspect(made)
+    assert findings.encroachments == []
+    assert [wire.sag for wire in whole(findings)] == pytest.approx([4.708] * 2, abs=0.05)
+
+
 def test_parallel_turning_and_crossing_lines(scene, inspect):
     made = scene(size=(300, 120))
     made.line([(-150, 20), (50, 20), (250, 20), (450, 20)])
@@ -132,6 +147,25 @@ def test_what_cannot_be_checked_is_listed(scene, inspect):
         'points labelled tower that hold no fitted wire',
         'points labelled wire that could not be fitted',
     ]
+
+
+def test_a_wire_without_points_in_one_span_is_missed_by_its_towers(scene, inspect):
+    made = scene()
+    made.line(PLACES)
+    made.parts.pop(-5)  # The middle span's shield wire.
+    assert [one.reason for one in inspect(made).unchecked] == [
+        f'the wires on the two sides of {name} number 4 and 3' for name in ('T1', 'T2')
+    ]
+
+
+@pytest.mark.parametrize('code', [5, 14, 15])
+def test_points_in_degenerate_shapes_make_no_line(scene, inspect, code):
+    made = scene(size=(60, 60))
+    made.add(np.full((300, 3), 10.0), code)
+    made.add(np.linspace((30, 30, 0), (30, 30, 900), 500), code)
+    made.add(made.rng.random((3000, 3)) * (15, 15, 0) + (40, 5, 8), code)
+    findings = inspect(made)
+    assert (findings.towers, findings.wires) == ([], [])
 
 
 def test_a_span_over_a_hole_in_the_survey_is_listed(one_span, inspect):

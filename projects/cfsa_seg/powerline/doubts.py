@@ -7,11 +7,14 @@ import numpy as np
 from scipy import ndimage
 
 from . import codes
+from .anchors import End
 from .clusters import linked
 from .grid import Points, blocks_of, by_cell, groups_of
 from .hanging import Hung
 from .nearness import Hardware
+from .results import Tower
 from .store import Store
+from .supports import Support
 
 _WIRE_LINK = 15.0
 _RUN_LINK = 3.0
@@ -76,6 +79,23 @@ def loose_ends(wires: list[Hung], span: str) -> Iterator[Doubt]:
     for members in groups_of(linked(xyz, _WIRE_LINK)):
         reason = f'a wire of {span} stops with no tower, and is not checked beyond'
         yield Doubt(reason, xyz[members[0]], xyz[members[-1]])
+
+
+def uneven_towers(
+    wires: list[Hung], supports: list[Support], towers: dict[int, Tower]
+) -> Iterator[Doubt]:
+    """A wire that reaches a tower and does not leave it was probably missed in the next span."""
+    counts = {index: [0, 0] for index in towers}
+    for wire in wires:
+        for index, side in zip(wire.towers, (-1, 1)):
+            if index is not None:
+                is_ahead = End(wire.strand, side).outward @ supports[index].frame.heading > 0
+                counts[index][int(is_ahead)] += 1
+    for index, tower in towers.items():
+        fewer, more = sorted(counts[index])
+        if fewer < more:
+            reason = f'the wires on the two sides of {tower.name} number {more} and {fewer}'
+            yield Doubt(reason, tower.position, tower.position)
 
 
 def blind_stretches(curve: np.ndarray, is_blind: np.ndarray, name: str) -> Iterator[Doubt]:

@@ -19,8 +19,6 @@ _REACH = 50.0  # A wire is carried on to a tower or the survey's edge this far, 
 _SPAN_WIDTH = 25.0
 _LONGEST_ARM = 45.0
 _EMPTY = 4.0  # A place with no point this near is outside the survey.
-_LEAST_STRAIN = 1.5  # A strain insulator's length,
-_MOST_STRAIN = 0.17  # and its greatest share of the tower's height.
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ def hang(strands: list[Strand], supports: list[Support], store: Store) -> list[H
         if wire := _refit(piece, store, wires, done):
             wires.append(_to_survey_edge(wire, store))
             done.add(wires[-1].strand)
-    return _to_clamps(wires, supports)
+    return wires
 
 
 def _pieces(strand: Strand, supports: list[Support], feet: KDTree) -> list[Hung]:
@@ -138,42 +136,3 @@ def _distances_to_survey(path: np.ndarray, store: Store) -> np.ndarray:
                 plan[np.abs((plan - path[0, :2]) @ left) < _EMPTY][:: 1 + len(plan) // 20_000]
             )
     return KDTree(np.concatenate(near), balanced_tree=False).query(path[:, :2])[0]
-
-
-def _to_clamps(wires: list[Hung], supports: list[Support]) -> list[Hung]:
-    """On a strain tower, a wire starts at the far end of its insulator."""
-    faces: dict[tuple[int, bool], list[tuple[int, End]]] = {}
-    for number, wire in enumerate(wires):
-        for tower, side in zip(wire.towers, (-1, 1)):
-            if tower is not None:
-                end = End(wire.strand, side)
-                facing = bool(end.outward @ supports[tower].frame.heading > 0)
-                faces.setdefault((tower, facing), []).append((number, end))
-    wires = list(wires)
-    for (tower, _), ends in faces.items():
-        support = supports[tower]
-        # Shield wires have no insulators.
-        below_top = support.frame.origin[2] + 0.93 * support.height - 0.5
-        ends = [(number, end) for number, end in ends if end.strand.curve.at(end.s)[2] < below_top]
-        bare = [abs(end.s - wires[number].seen[end.side > 0]) for number, end in ends]
-        length = _strain_length([end for _, end in ends], np.array(bare), support)
-        for number, end in ends:
-            strand = wires[number].strand
-            start = strand.start + length if end.side < 0 else strand.start
-            stop = strand.end - length if end.side > 0 else strand.end
-            if stop - start > 1:
-                wires[number] = replace(wires[number], strand=strand.between(start, stop))
-    return wires
-
-
-def _strain_length(ends: list[End], bare: np.ndarray, support: Support) -> float:
-    """From how far each wire's first point is from the tower. 0 for a suspension tower."""
-    if not ends or not len(support.labelled):
-        return 0
-    spacings = np.array([end.strand.spacing for end in ends])
-    length = float(min(np.median(bare - 0.7 * spacings), bare.min() + 0.7))
-    if not _LEAST_STRAIN < length < _MOST_STRAIN * support.height + 1:
-        return 0
-    clamps = [end.strand.curve.at(end.s - end.side * length) for end in ends]
-    has_insulator = KDTree(support.labelled).query(clamps)[0] < 0.6 * length
-    return length if has_insulator.mean() >= 0.3 else 0

@@ -8,6 +8,7 @@ import numpy as np
 from .. import asprs
 from . import doubts
 from .anchors import find_structures
+from .clamps import end_at_clamps
 from .hanging import Hung, hang
 from .nearness import Hardware
 from .network import Span, find_lines, find_shields
@@ -31,7 +32,7 @@ class Inspection:
         if retraced := retrace_at_towers(store, strands, Supports(self._supports)):
             strands = retraced
             self._supports = find_supports(strands, self._structures, store.ground)
-        self._hung = hang(strands, self._supports, store)
+        self._hung = end_at_clamps(hang(strands, self._supports, store), self._supports, store)
         self._towers: dict[int, Tower] = {}  # By the index of the support,
         self.wires: dict[int, Wire] = {}  # and of the strand.
         spans = 0
@@ -124,6 +125,7 @@ class Inspection:
     def _doubts(self, strays: list[Obstacle]) -> list[doubts.Doubt]:
         found = list(doubts.unfitted_wires(self._store, self.hardware))
         found += doubts.idle_towers(self._structures, self.hardware)
+        found += doubts.uneven_towers(self._hung, self._supports, self._towers)
         for span, indices in groupby(self.wires, key=lambda index: self.wires[index].span):
             found += doubts.loose_ends([self._hung[index] for index in indices], span)
         for wire in self.wires.values():

@@ -16,6 +16,7 @@ _HALF_NECK = 0.05
 _PHASES_APART = 0.55
 
 _WIDEST = 30.0
+_LEVEL = 1.0  # Wires of one level hang within this of each other's height.
 _LEAST_HEIGHT = 3.5
 _SHORTEST_SPAN = 22.0  # To a pole that only its wires show.
 
@@ -109,10 +110,28 @@ def _centre(wires: np.ndarray, points: np.ndarray, has_kinks: bool) -> np.ndarra
         if has_kinks or not guesses:
             guesses.append(of_wires)
     centre = np.median(guesses, axis=0)
+    if has_kinks and (axis := _axis_of_symmetry(wires)) is not None:
+        return np.array([of_wires[0], axis])
     # The wires are far more exact, if they are all there and hang on both sides.
     agrees = np.abs(of_wires - centre) < np.ptp(guesses, axis=0).clip(0.3, 1.0)
     agrees &= (has_kinks, len(wires) >= 3)
     return np.where(agrees, of_wires, centre)
+
+
+def _axis_of_symmetry(wires: np.ndarray) -> float | None:
+    """Across the line, if two or more levels of wires agree on it."""
+    wires = wires[np.argsort(wires[:, 2])]
+    levels = np.split(wires[:, 1], np.flatnonzero(np.diff(wires[:, 2]) > _LEVEL) + 1)
+    middles = np.array([(level.min() + level.max()) / 2 for level in levels])
+    # A wire alone at the top is a shield wire. Any other lone wire is on one side.
+    is_telling = np.array([np.ptp(level) > 2 for level in levels])
+    if not is_telling.any():
+        return None
+    is_telling[-1] = True
+    middles = middles[is_telling]
+    agreeing = np.abs(middles[:, None] - middles) < 0.3
+    best = agreeing[agreeing.sum(axis=1).argmax()]
+    return float(middles[best].mean()) if best.sum() >= max(2, len(middles) / 2) else None
 
 
 def _middle(plan: np.ndarray) -> np.ndarray:
