@@ -115,6 +115,17 @@ def test_close_street_wires_are_told_apart_and_a_tree_by_a_pole_is_found(scene, 
     assert 0.9 < tree.distance < 1.4
 
 
+@pytest.mark.parametrize('seed', range(3))
+def test_sparse_wires_a_hand_apart_are_untangled(scene, inspect, seed):
+    made, offsets = scene(size=(120, 30), seed=seed), [14.35, 14.75, 15.25, 15.65]
+    for x in (-60, 20, 100):
+        made.tower((x, 15), height=12, half_base=0.1, arm=(0.7, 11.8))
+        for y in offsets:
+            made.wire((x, y, 12), (x + 80, y, 12), 400, per_metre=0.2)
+    ends = sorted(wire.curve[[0, -1], 1].tolist() for wire in whole(inspect(made)))
+    assert np.array(ends) % 10_000 == pytest.approx(np.transpose([offsets] * 2), abs=0.1)
+
+
 def test_a_crane_labelled_tower_is_an_encroachment(scene, inspect):
     made = scene()
     made.line(PLACES)

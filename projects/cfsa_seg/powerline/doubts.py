@@ -34,11 +34,10 @@ class Doubt:
 
 
 def unfitted_wires(store: Store, hardware: Hardware) -> Iterator[Doubt]:
-    grids = (store.airy, store.crowded_wire)
     for block in blocks_of(store.airy.cells | store.crowded_wire.cells, side=8):
         parts = []
         for cell in block.cells():
-            points = Points.join(grid.load(cell) for grid in grids if cell in grid.cells)
+            points = store.wire_candidates({cell})
             xyz = points.xyz[points.has_code(codes.WIRES)]
             parts.append(
                 xyz[

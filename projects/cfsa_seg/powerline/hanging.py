@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from . import codes
 from .anchors import End
 from .catenary import ANY_WIRE, Belief
-from .grid import Points, cells_near
+from .grid import cells_near
 from .store import Store
 from .strands import Strand, StrandIndex
 from .supports import Support
@@ -28,6 +28,14 @@ class Hung:
     seen: tuple[float, float] = (0, 0)  # The s of its first and last points, but for a tower's.
     lost: tuple[bool, bool] = (False, False)  # Whether it stops in the open, within the survey.
     is_labelled_shield: bool = False
+
+    def fitted(self, new: Strand) -> 'Hung':
+        """With a new fit, carried on to the same ends."""
+        old = self.strand
+        start, end = new.curve.along(old.curve.at([old.start, old.end]))
+        gap = max(new.longest_gap, new.start - start, end - new.end)
+        strand = replace(new, start=start, end=end, longest_gap=gap)
+        return replace(self, strand=strand, seen=(new.start, new.end))
 
 
 def hang(strands: list[Strand], supports: list[Support], store: Store) -> list[Hung]:
@@ -68,7 +76,7 @@ def _pieces(strand: Strand, supports: list[Support], feet: KDTree) -> list[Hung]
 def _refit(piece: Hung, store: Store, hung: list[Hung], done: StrandIndex) -> Hung | None:
     """Return None for a piece of a wire that is already `hung`, which `done` indexes."""
     strand, cells = piece.strand, piece.strand.cells(1)
-    points = Points.join(grid.load_all(cells) for grid in (store.airy, store.crowded_wire))
+    points = store.wire_candidates(cells)
     points = points[strand.holds(points.xyz, margin=0.05)]
     is_new = np.ones(len(points), bool)
     for index in done.near(cells):
@@ -83,12 +91,8 @@ def _refit(piece: Hung, store: Store, hung: list[Hung], done: StrandIndex) -> Hu
         points = points[~is_tower]
     belief = _belief(piece, [hung[index] for index in done.near(strand.cells(_SPAN_WIDTH))])
     fitted = Strand.fit(points.xyz, strand.curve.frame.heading, strand.tolerance, belief)
-    start, end = fitted.curve.along(strand.curve.at([strand.start, strand.end]))
-    seen = (fitted.start, fitted.end)
-    gap = max(fitted.longest_gap, seen[0] - start, end - seen[1])
-    fitted = replace(fitted.between(start, end), longest_gap=gap)
     is_shield = points.has_code([codes.SHIELD_WIRE]).mean() > 0.5
-    return replace(piece, strand=fitted, seen=seen, is_labelled_shield=bool(is_shield))
+    return replace(piece.fitted(fitted), is_labelled_shield=bool(is_shield))
 
 
 def _belief(piece: Hung, others: list[Hung]) -> Belief:

@@ -17,6 +17,7 @@ from .results import Encroachment, Findings, Survey, Tower, Unchecked, Wire
 from .store import Store
 from .strands import StrandIndex
 from .supports import Supports
+from .tangles import untangle
 from .towers import find_supports
 from .tracing import retrace_at_towers, trace_wires
 
@@ -32,7 +33,8 @@ class Inspection:
         if retraced := retrace_at_towers(store, strands, Supports(self._supports)):
             strands = retraced
             self._supports = find_supports(strands, self._structures, store.ground)
-        self._hung = end_at_clamps(hang(strands, self._supports, store), self._supports, store)
+        hung = untangle(hang(strands, self._supports, store), self._supports, store)
+        self._hung = end_at_clamps(hung, self._supports, store)
         self._towers: dict[int, Tower] = {}  # By the index of the support,
         self.wires: dict[int, Wire] = {}  # and of the strand.
         spans = 0

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from ..io import Cloud
 from . import codes
 from .airy import is_airy
-from .grid import CELL, Grid, Points, by_cell, cells_near
+from .grid import CELL, Cell, Grid, Points, by_cell, cells_near
 from .ground import Ground
 
 _BOUNDS = (1e8, 1e8, 2e4)  # No map has larger coordinates, in metres, and no land is higher.
@@ -48,6 +48,9 @@ class Store:
             self.airy.add(things[airy])
             self.crowded_wire.add(things[things.has_code(codes.WIRES) & ~airy])
             self.towers.add(things[things.has_code(codes.TOWERS)])
+
+    def wire_candidates(self, cells: set[Cell]) -> Points:
+        return Points.join(grid.load_all(cells) for grid in (self.airy, self.crowded_wire))
 
     def in_foliage(self, xyz: np.ndarray) -> np.ndarray:
         """Which points have several near them that are not labelled as part of a line."""

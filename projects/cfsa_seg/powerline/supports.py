@@ -33,6 +33,10 @@ class Support:
         return max(self.reach, *self.half_base) + _INSULATOR * self.height + SLACK
 
     @property
+    def is_pole(self) -> bool:
+        return self.half_base[0] < 1 and self.height < TALLEST_POLE
+
+    @property
     def stands(self) -> bool:
         """Whether points labelled tower run from well down up to its wires."""
         z = self.labelled[:, 2] - self.frame.origin[2]
@@ -44,8 +48,7 @@ class Support:
         plan, z = np.abs(local[:, :2]), local[:, 2]
         in_body = (plan < self.half_base + SLACK).all(axis=1)
         # A pole has short insulators, and often stands among trees.
-        is_pole = self.half_base[0] < 1 and self.height < TALLEST_POLE
-        length = self.height * (_POLE_INSULATOR if is_pole else _INSULATOR)
+        length = self.height * (_POLE_INSULATOR if self.is_pole else _INSULATOR)
         in_head = (plan < (length + SLACK, self.reach + SLACK)).all(axis=1)
         in_head &= z > self.lowest_wire - length - SLACK
         return (in_body | in_head) & (z < self.height + 2 * SLACK)

@@ -1,0 +1,97 @@
+"""Street wires that hang side by side, nearer than their points are to each other.
+
+Traced one by one, their curves weave from wire to wire. But the wires are parallel, so there is one
+way to look along them in which all their points fall into sharp columns.
+"""
+
+from itertools import combinations, product
+
+import numpy as np
+from scipy import ndimage
+
+from .catenary import Belief, fit_catenary
+from .clusters import components
+from .grid import groups_of
+from .hanging import Hung
+from .store import Store
+from .strands import Strand
+from .supports import Support
+from .tracks import TIGHT
+
+_CLOSE = 1.3
+_SPARSE = 1.0  # Metres between points. Denser wires are traced rightly.
+_VIEWS = np.linspace(-0.6, 0.6, 25)  # Sideways shifts, from the middle of the span to its ends.
+_BIN = 0.02
+_BLUR = 0.06
+_LEAST_APART = 0.25
+_LEAST_POINTS = 4
+
+
+def untangle(wires: list[Hung], supports: list[Support], store: Store) -> list[Hung]:
+    result = []
+    spans: dict[frozenset[int], list[Hung]] = {}
+    for wire in wires:
+        first, second = wire.towers
+        if first is None or second is None:
+            result.append(wire)
+        else:
+            spans.setdefault(frozenset((first, second)), []).append(wire)
+    for towers, span in spans.items():
+        on_poles = any(supports[tower].is_pole for tower in towers)
+        pairs = [(i, j) for i, j in combinations(range(len(span)), 2) if _close(span[i], span[j])]
+        for members in groups_of(components(len(span), np.array(pairs))):
+            group = [span[index] for index in members]
+            is_sparse = len(group) > 1 and max(wire.strand.spacing for wire in group) > _SPARSE
+            # Poles carry no bundles: those are two wires.
+            has_pair = any(wire.strand.half_size[0] for wire in group)
+            result += _by_columns(group, store) if on_poles and (is_sparse or has_pair) else group
+    return result
+
+
+def _close(one: Hung, other: Hung) -> bool:
+    aside, above = np.median(np.abs(one.strand.curve.residuals(other.strand.sample(5))), axis=0)
+    return bool(aside < _CLOSE and above < _LEAST_APART)
+
+
+def _by_columns(group: list[Hung], store: Store) -> list[Hung]:
+    first = group[0]
+    cells, heading = first.strand.cells(3), first.strand.curve.frame.heading
+    points = store.wire_candidates(cells)
+    xyz = points.xyz[np.any([wire.strand.holds(points.xyz, 0.4) for wire in group], axis=0)]
+    common = fit_catenary(xyz, heading, noise=(_CLOSE, TIGHT[1] / 3))
+    left, up = common.residuals(xyz).T
+    is_level = np.abs(up) < TIGHT[1]
+    if is_level.sum() < 0.8 * sum(wire.strand.points for wire in group):
+        return group
+    xyz = xyz[is_level]
+    share = np.interp(
+        first.strand.curve.along(xyz), [first.strand.start, first.strand.end], [-1, 1]
+    )
+    views = [
+        left[is_level] - turn * share - bow * share**2 for turn, bow in product(_VIEWS, _VIEWS)
+    ]
+    view = max(views, key=lambda view: (_density(view) ** 2).sum())
+    density = _density(view)
+    highest_near = ndimage.maximum_filter1d(density, 2 * int(_LEAST_APART / _BIN))
+    peaks = np.flatnonzero((density == highest_near) & (density > 0))
+    misses = np.abs(view[:, None] - (view.min() - _CLOSE + (peaks + 0.5) * _BIN))
+    column = np.where(misses.min(axis=1) < TIGHT[0], misses.argmin(axis=1), -1)
+    columns = [np.flatnonzero(column == number) for number in range(len(peaks))]
+    # Leaves beside the wires make small columns of their own.
+    least = max(_LEAST_POINTS, 0.25 * max(map(len, columns)))
+    columns = [own for own in columns if len(own) >= least]
+    if len(columns) < 2:
+        return group
+    # With the columns' own offsets taken out, all the points show the swing that they share.
+    left_axis = common.frame.axes[1]
+    merged = [xyz[own] - view[own].mean() * left_axis for own in columns]
+    shared = fit_catenary(np.concatenate(merged), heading, TIGHT / 3)
+    belief = Belief(shared.constant, 0.02, shared.swing, np.radians(1))
+    return [first.fitted(Strand.fit(xyz[own], heading, TIGHT, belief)) for own in columns]
+
+
+def _density(view: np.ndarray) -> np.ndarray:
+    """Of the points across the span, with a margin on each side."""
+    bins = ((view - view.min() + _CLOSE) / _BIN).astype(int)
+    counts = np.bincount(bins, minlength=bins.max() + int(_CLOSE / _BIN))
+    return ndimage.gaussian_filter1d(counts.astype(float), _BLUR / _BIN)
