@@ -25,6 +25,8 @@ class Belief:
     constant_doubt: float = 1.5  # As a natural logarithm.
     swing: float = 0.0
     swing_doubt: float = np.radians(15)
+    drift: float = 0.0
+    drift_doubt: float = 1.0
 
 
 ANY_WIRE = Belief()
@@ -119,10 +121,11 @@ def fit_catenary(
         return Catenary(frame, np.array([left, up]), drift, slope, constant, swing)
 
     def misfit(values: np.ndarray) -> np.ndarray:
-        *_, log_constant, swing = values
+        _, _, drift, _, log_constant, swing = values
         surprise = [
             (log_constant - np.log(belief.constant)) / belief.constant_doubt,
             (swing - belief.swing) / belief.swing_doubt,
+            (drift - belief.drift) / belief.drift_doubt,
         ]
         return np.append((across - curve(values).local(s)[:, 1:]) / noise, surprise)
 

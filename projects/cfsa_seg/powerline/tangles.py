@@ -4,6 +4,7 @@ Traced one by one, their curves weave from wire to wire. But the wires are paral
 way to look along them in which all their points fall into sharp columns.
 """
 
+from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
@@ -25,6 +26,7 @@ _BIN = 0.02
 _BLUR = 0.06
 _LEAST_APART = 0.25
 _LEAST_POINTS = 4
+_ALIKE = Belief(constant_doubt=0.02, swing_doubt=np.radians(1), drift_doubt=0.001)
 
 
 def untangle(wires: list[Hung], supports: list[Support], store: Store) -> list[Hung]:
@@ -82,11 +84,11 @@ def _by_columns(group: list[Hung], store: Store) -> list[Hung]:
     columns = [own for own in columns if len(own) >= least]
     if len(columns) < 2:
         return group
-    # With the columns' own offsets taken out, all the points show the swing that they share.
+    # With the columns' own offsets taken out, all the points show the shape that they share.
     left_axis = common.frame.axes[1]
     merged = [xyz[own] - view[own].mean() * left_axis for own in columns]
     shared = fit_catenary(np.concatenate(merged), heading, TIGHT / 3)
-    belief = Belief(shared.constant, 0.02, shared.swing, np.radians(1))
+    belief = replace(_ALIKE, constant=shared.constant, swing=shared.swing, drift=shared.drift)
     return [first.fitted(Strand.fit(xyz[own], heading, TIGHT, belief)) for own in columns]
 
 
