@@ -180,10 +180,17 @@ def test_points_in_degenerate_shapes_make_no_line(scene, inspect, code):
 
 
 def test_a_span_over_a_hole_in_the_survey_is_listed(one_span, inspect):
+    kept = [np.abs(xyz[:, 0] - 100) > 15 for xyz, _ in one_span.parts]
+    one_span.parts = [(xyz[own], codes[own]) for (xyz, codes), own in zip(one_span.parts, kept)]
+    (hole,) = inspect(one_span).unchecked
+    assert hole.reason == 'no points under S2'
+    assert [hole.start[0], hole.end[0]] == pytest.approx([500_089, 500_111], abs=1.5)
+
+
+def test_a_span_with_no_ground_under_it_is_listed(one_span, inspect):
     ground, codes = one_span.parts[0]
-    kept = np.abs(ground[:, 0] - 100) > 45
-    one_span.parts[0] = (ground[kept], codes[kept])
-    assert any('no ground' in one.reason for one in inspect(one_span).unchecked)
+    one_span.parts[0] = (ground, np.where(np.abs(ground[:, 0] - 100) < 45, 1, codes))
+    assert [one.reason for one in inspect(one_span).unchecked] == ['no ground points under S2']
 
 
 def test_a_generated_corridor(tmp_path):

@@ -12,8 +12,8 @@ from .clusters import linked
 from .grid import Points, blocks_of, by_cell, groups_of
 from .hanging import Hung
 from .nearness import Hardware
-from .results import Tower
-from .store import Store
+from .results import Tower, Wire
+from .store import EMPTY, Store
 from .supports import Support
 
 _WIRE_LINK = 15.0
@@ -97,11 +97,16 @@ def uneven_towers(
             yield Doubt(reason, tower.position, tower.position)
 
 
-def blind_stretches(curve: np.ndarray, is_blind: np.ndarray, name: str) -> Iterator[Doubt]:
-    for (run,) in ndimage.find_objects(ndimage.label(is_blind)[0]):
-        start, end = curve[run][[0, -1]]
-        if np.linalg.norm(end - start) >= _LEAST_BLIND:
-            yield Doubt(f'no ground points under {name}', start, end)
+def blind_stretches(span: list[Wire], store: Store) -> Iterator[Doubt]:
+    """Where a span crosses water, a missing tile, or anything that hides the ground."""
+    wire = max(span, key=lambda wire: wire.length)
+    chord = np.linspace(wire.curve[0], wire.curve[-1], len(wire.curve))
+    is_empty = store.distances_to_survey(chord) >= EMPTY
+    for what, is_blind in (('points', is_empty), ('ground points', np.isnan(wire.ground))):
+        for (run,) in ndimage.find_objects(ndimage.label(is_blind)[0]):
+            start, end = wire.curve[run][[0, -1]]
+            if np.linalg.norm(end - start) >= _LEAST_BLIND:
+                yield Doubt(f'no {what} under {wire.span}', start, end)
 
 
 def _along(reason: str, xyz: np.ndarray) -> Doubt:

@@ -9,16 +9,16 @@ from scipy.spatial import KDTree
 from . import codes
 from .anchors import End
 from .catenary import ANY_WIRE, Belief
-from .grid import cells_near
-from .store import Store
+from .store import EMPTY, Store
 from .strands import Strand, StrandIndex
 from .supports import Support
 
 _SHORTEST = 4.0
 _REACH = 50.0  # A wire is carried on to a tower or the survey's edge this far, or its own length.
 _SPAN_WIDTH = 25.0
-_LONGEST_ARM = 45.0
-_EMPTY = 4.0  # A place with no point this near is outside the survey.
+_LONGEST_ARM = 45.0  # A tower's arm is a row of airy points too.
+_STEP = 0.5
+_STRUNG_ALIKE = 0.12  # Shield wires differ by more, as a logarithm of the catenary constant.
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ def hang(strands: list[Strand], supports: list[Support], store: Store) -> list[H
     pieces = [piece for strand in strands for piece in _pieces(strand, supports, feet)]
     done = StrandIndex([], radius=1)
     wires: list[Hung] = []
-    for piece in sorted(
-        pieces, key=lambda piece: -(piece.seen[1] - piece.seen[0]) / piece.strand.spacing
-    ):
+    # The best seen go first, as later ones borrow from them.
+    pieces.sort(key=lambda piece: (piece.seen[0] - piece.seen[1]) / piece.strand.spacing)
+    for piece in pieces:
         if wire := _refit(piece, store, wires, done):
             wires.append(_to_survey_edge(wire, store))
             done.add(wires[-1].strand)
@@ -57,7 +57,7 @@ def _pieces(strand: Strand, supports: list[Support], feet: KDTree) -> list[Hung]
     reach = max(_REACH, strand.length)
     middle = strand.curve.at((strand.start + strand.end) / 2)[:2]
     stops = []
-    for index in feet.query_ball_point(middle, strand.length / 2 + reach + 30):
+    for index in feet.query_ball_point(middle, strand.length / 2 + reach + _SPAN_WIDTH + 5):
         s = supports[index].crossing(strand)
         if s is not None and strand.start - reach < s < strand.end + reach:
             stops.append((s, index))
@@ -87,7 +87,7 @@ def _refit(piece: Hung, store: Store, hung: list[Hung], done: StrandIndex) -> Hu
     is_tower = points.has_code(codes.TOWERS)
     if is_tower.mean() > 0.5 and piece.towers == (None, None) and strand.length < _LONGEST_ARM:
         return None
-    if 3 <= (~is_tower).sum() > is_tower.sum():
+    if is_tower.mean() < 0.5 and (~is_tower).sum() >= 3:  # Those few are insulators.
         points = points[~is_tower]
     belief = _belief(piece, [hung[index] for index in done.near(strand.cells(_SPAN_WIDTH))])
     fitted = Strand.fit(points.xyz, strand.curve.frame.heading, strand.tolerance, belief)
@@ -110,7 +110,7 @@ def _belief(piece: Hung, others: list[Hung]) -> Belief:
     if len(swings) < 2:
         return ANY_WIRE
     constant = float(np.median(constants))
-    is_alike = abs(np.log(own.constant / constant)) < 0.12
+    is_alike = abs(np.log(own.constant / constant)) < _STRUNG_ALIKE
     return Belief(constant, 0.03 if is_alike else 0.3, float(np.median(swings)), np.radians(1.5))
 
 
@@ -120,23 +120,9 @@ def _to_survey_edge(wire: Hung, store: Store) -> Hung:
     for which, side in enumerate((-1, 1)):
         if wire.towers[which] is None:
             reach = min(_REACH, max(strand.length, 10)) + 5 * strand.spacing
-            s = End(strand, side).s + side * np.arange(0, reach + 3 * _EMPTY, 0.5)
-            distances = _distances_to_survey(strand.curve.at(s), store)
-            lost[which] = bool((distances[-int(4 * _EMPTY) :] < _EMPTY).any())
+            s = End(strand, side).s + side * np.arange(0, reach + 3 * EMPTY, _STEP)
+            distances = store.distances_to_survey(strand.curve.at(s))
+            lost[which] = bool((distances[-int(2 * EMPTY / _STEP) :] < EMPTY).any())
             if not lost[which]:
                 extent[which] = s[np.flatnonzero(distances < 1).max(initial=0)]
     return replace(wire, strand=strand.between(*extent), lost=(lost[0], lost[1]))
-
-
-def _distances_to_survey(path: np.ndarray, store: Store) -> np.ndarray:
-    """In plan, from each point of a straight path to the survey's nearest point."""
-    step = path[-1, :2] - path[0, :2]
-    left = np.array([-step[1], step[0]]) / np.hypot(*step)
-    near = [np.empty((0, 2))]
-    for cell in cells_near(path, _EMPTY):
-        for grid in (store.ground.grid, store.things):
-            plan = grid.load(cell).xyz[:, :2]
-            near.append(
-                plan[np.abs((plan - path[0, :2]) @ left) < _EMPTY][:: 1 + len(plan) // 20_000]
-            )
-    return KDTree(np.concatenate(near), balanced_tree=False).query(path[:, :2])[0]

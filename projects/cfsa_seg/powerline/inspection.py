@@ -128,10 +128,10 @@ class Inspection:
         found = list(doubts.unfitted_wires(self._store, self.hardware))
         found += doubts.idle_towers(self._structures, self.hardware)
         found += doubts.uneven_towers(self._hung, self._supports, self._towers)
-        for span, indices in groupby(self.wires, key=lambda index: self.wires[index].span):
+        for span, group in groupby(self.wires, key=lambda index: self.wires[index].span):
+            indices = list(group)
             found += doubts.loose_ends([self._hung[index] for index in indices], span)
-        for wire in self.wires.values():
-            found += doubts.blind_stretches(wire.curve, np.isnan(wire.ground), wire.name)
+            found += doubts.blind_stretches([self.wires[index] for index in indices], self._store)
         for stray in strays:
             point = stray.nearest
             reason = (

@@ -16,6 +16,7 @@ _LINK = 2.5  # Between the points of one object.
 _CROWN = 3.0  # A tree's top is the highest point this near, in plan.
 _WIDEST = 6.0  # No part of a tree is farther than this from a row that is at least as near.
 _LOW = 2.5  # Lower growth is reported by the patch.
+_MOSTLY_TOWER = 0.7
 _FEW = 8  # Voxels.
 _THIN = 0.35  # The spread of a stay or a wire about its own axis.
 
@@ -39,10 +40,8 @@ def find_obstacles(store: Store, hardware: Hardware, clearance: float) -> Iterat
         for own, is_stray in _objects(voxels, store.ground):
             nearest = own[own.distances.argmin(keepdims=True)]
             if nearest.distances[0] < clearance and block.contains(nearest.xyz[0]):
-                found, counts = np.unique(own.codes[own.counts > 0], return_counts=True)
-                yield Obstacle(
-                    nearest, int(found[counts.argmax()]), int(own.counts.sum()), is_stray
-                )
+                code = _commonest(own.codes[own.counts > 0])
+                yield Obstacle(nearest, code, int(own.counts.sum()), is_stray)
 
 
 def _objects(voxels: Voxels, ground: Ground) -> Iterator[tuple[Voxels, bool]]:
@@ -52,11 +51,12 @@ def _objects(voxels: Voxels, ground: Ground) -> Iterator[tuple[Voxels, bool]]:
         yield patch, False
     clumps = [clump for clump in _connected(voxels[~is_ground]) if clump.counts.any()]
     for clump in clumps:
-        if clump.in_tower.mean() > 0.7:
+        if clump.in_tower.mean() > _MOSTLY_TOWER:
             continue
         # A tree by a pole is measured without the pole's own mislabelled points.
         if clump.counts[~clump.in_tower].any():
-            clump = clump[~clump.in_tower | _is_plain(clump)]
+            own_code = _commonest(clump.codes[~clump.in_tower])
+            clump = clump[~clump.in_tower | (clump.codes == own_code)]
         heights = np.nan_to_num(clump.xyz[:, 2] - ground.elevation(clump.xyz), nan=np.inf)
         if len(clump.xyz) <= _FEW and clump.distances.max() < WIRE_NOISE:
             continue
@@ -68,10 +68,9 @@ def _objects(voxels: Voxels, ground: Ground) -> Iterator[tuple[Voxels, bool]]:
                 yield part, np.isin(part.codes, codes.WIRES).mean() > 0.5
 
 
-def _is_plain(clump: Voxels) -> np.ndarray:
-    """Which voxels have the code of most of those outside the towers."""
-    found, counts = np.unique(clump.codes[~clump.in_tower], return_counts=True)
-    return clump.codes == found[counts.argmax()]
+def _commonest(values: np.ndarray) -> int:
+    found, counts = np.unique(values, return_counts=True)
+    return int(found[counts.argmax()])
 
 
 def _connected(voxels: Voxels) -> list[Voxels]:

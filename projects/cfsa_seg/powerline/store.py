@@ -12,7 +12,9 @@ from .grid import CELL, Cell, Grid, Points, by_cell, cells_near
 from .ground import Ground
 
 _BOUNDS = (1e8, 1e8, 2e4)  # No map has larger coordinates, in metres, and no land is higher.
-_CROWD = 1.5
+_CROWD = 1.5  # Three points this near make foliage.
+EMPTY = 4.0  # A place with no point this near is outside the survey.
+_ENOUGH_IN_CELL = 20_000  # To tell where the survey is.
 
 
 def is_placed(cloud: Cloud) -> np.ndarray:
@@ -64,6 +66,18 @@ class Store:
                 tree.query(xyz[members], [3], distance_upper_bound=_CROWD)[0][:, 0] < _CROWD
             )
         return crowded
+
+    def distances_to_survey(self, path: np.ndarray) -> np.ndarray:
+        """In plan, from each point of a straight path to the nearest point, if within EMPTY."""
+        step = path[-1, :2] - path[0, :2]
+        left = np.array([-step[1], step[0]]) / np.hypot(*step)
+        near = [np.empty((0, 2))]
+        for cell in cells_near(path, EMPTY):
+            for grid in (self.ground.grid, self.things):
+                plan = grid.load(cell).xyz[:, :2]
+                plan = plan[:: 1 + len(plan) // _ENOUGH_IN_CELL]
+                near.append(plan[np.abs((plan - path[0, :2]) @ left) < EMPTY])
+        return KDTree(np.concatenate(near), balanced_tree=False).query(path[:, :2])[0]
 
     def file_at(self, place: np.ndarray) -> int:
         """The index of the file whose point is nearest to a place, in plan."""

@@ -14,6 +14,8 @@ from .supports import SLACK, TALLEST_POLE, Support
 _HALF_BASE = 0.14
 _HALF_NECK = 0.05
 _PHASES_APART = 0.55
+_LONGEST_ARM = 0.5
+_HIGHEST_PEAK = 1.7  # This one of the highest wire's height: the shield wires may be missed.
 
 _WIDEST = 30.0
 _LEVEL = 1.0  # Wires of one level hang within this of each other's height.
@@ -72,7 +74,9 @@ def _measure(anchors: list[Anchor], xyz: np.ndarray, ground: Ground) -> Support:
     wires, points = frame.to_local(held), frame.to_local(xyz)
     # Trees beside a tower are sometimes labelled as part of it.
     top = wires[:, 2].max()
-    points = points[(np.abs(points[:, 0]) < 2 + 0.3 * top) & (points[:, 2] < 1.7 * top + 2)]
+    points = points[
+        (np.abs(points[:, 0]) < 2 + 0.3 * top) & (points[:, 2] < _HIGHEST_PEAK * top + 2)
+    ]
     kink_places = np.array([anchor.position for anchor in kinks or firm])
     centre = _centre(frame.to_local(kink_places), points, has_kinks=bool(kinks))
     labelled = frame.to_world(points)
@@ -82,7 +86,8 @@ def _measure(anchors: list[Anchor], xyz: np.ndarray, ground: Ground) -> Support:
     height = max(wires[:, 2].max(), points[:, 2].max(initial=0))
     lowest = wires[:, 2].min()
     head = points[(points[:, 2] > lowest) & (np.abs(points[:, 0]) < _HALF_NECK * height + SLACK)]
-    reach = max(np.abs(wires[:, 1]).max(), min(np.abs(head[:, 1]).max(initial=0), 0.5 * height))
+    arm = min(np.abs(head[:, 1]).max(initial=0), _LONGEST_ARM * height)
+    reach = max(np.abs(wires[:, 1]).max(), arm)
     body = np.abs(points[points[:, 2] < lowest - 1, :2])
     widest = np.array([_HALF_BASE * height, max(_HALF_BASE * height, reach)])
     if len(body) >= 5:
@@ -94,7 +99,16 @@ def _measure(anchors: list[Anchor], xyz: np.ndarray, ground: Ground) -> Support:
     is_paired = (np.abs(wires[:, None, 1] + wires[:, 1]) < 1).any(axis=1)
     is_firm = [anchor.kind is not Hold.PASS or len(kinks) < 3 for anchor in anchors]
     wire_reach = np.abs(wires[is_paired | is_firm, 1]).max() + 1.5
-    return Support(frame, courses, wire_reach, height, lowest, reach, half_base, labelled)
+    return Support(
+        frame,
+        courses=courses,
+        wire_reach=wire_reach,
+        height=height,
+        lowest_wire=lowest,
+        reach=reach,
+        half_base=half_base,
+        labelled=labelled,
+    )
 
 
 def _centre(wires: np.ndarray, points: np.ndarray, has_kinks: bool) -> np.ndarray:
