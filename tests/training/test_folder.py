@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+import laspy
 import pytest
 import torch
 
@@ -58,6 +59,19 @@ def test_overwrite_replaces_only_the_files_in_the_way(write):
     assert not list(Path().rglob('*.voxels'))
     with pytest.raises(InputError, match='would overwrite the input'):
         cfsa_seg.train('cache/tiles', '.', init='model.safetensors', overwrite=True)
+
+
+def test_a_validation_file_that_lacks_a_field_leaves_the_model_alone(write):
+    las = laspy.read(write('d/a.las', [1, 2]))
+    las.intensity = range(200)
+    las.write('d/a.las')
+    model = cfsa_seg.train('d', 'run', steps=1).model
+    first = model.read_bytes()
+    with pytest.raises(InputError, match=r'plain\.las: has no intensity'):
+        cfsa_seg.train('d', 'run', steps=1, val=write('plain.las', [1, 2]))
+    assert model.read_bytes() == first
+    cfsa_seg.train('d', 'run', steps=1, val='plain.las', overwrite=True)
+    assert cfsa_seg.load(model).spec.fields == []
 
 
 def test_changed_data_gives_fresh_results_and_chmod_or_touch_nothing(write):

@@ -1,13 +1,17 @@
 """tools/train.py and tools/test.py, run again and again in one work folder."""
 
+import copy
 import json
 import uuid
 from pathlib import Path
 
 import pytest
 
+import cfsa_seg
 from cfsa_seg import InputError
 from cfsa_seg.plugin import scripts
+from cfsa_seg.training.config import set_length, set_paths
+from cfsa_seg.training.run import train_to_model
 
 
 @pytest.fixture(autouse=True)
@@ -79,3 +83,14 @@ def test_a_config_trains_on_its_validation_set_only_if_it_says_so():
     with pytest.raises(InputError, match=r'is a validation cloud too.*held_out=\[\]'):
         train(options=same)
     assert train(options=[*same, 'train_dataloader.dataset.held_out=[]']) == 0
+
+
+@pytest.mark.parametrize(('share', 'tracked'), [(0, 4), (0.5, 2)])
+def test_norms_keep_their_statistics_in_the_last_share_of_a_run(write, tiny_recipe, share, tracked):
+    config = copy.deepcopy(tiny_recipe)
+    write('a.las', [1, 2])
+    set_length(config, steps=4)
+    set_paths(config, [Path('a.las')])
+    config.train_cfg.fixed_norms = share
+    model = train_to_model(config, Path('run')).model
+    assert cfsa_seg.load(model).network.backbone.stem.norm.num_batches_tracked == tracked

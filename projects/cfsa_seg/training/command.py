@@ -88,10 +88,11 @@ def train(
     )
     validation, options = _paths(val), fingerprint([], __version__, choices)
     # Reading the files may take long, so a folder that cannot be used is refused first.
-    RunFolder(Path(output), options, Guard([choices.init], overwrite)).check(bool(validation))
+    folder = RunFolder(Path(output), options, Guard([choices.init], overwrite))
+    folder.check(bool(validation))
 
     speaks = not quiet and place().rank == 0
-    data = examine(choices, validation, progress=speaks)
+    data = examine(choices, validation, speaks, folder.earlier_fields())
     if speaks:
         print(account.opening(choices, data), flush=True)
 

@@ -38,7 +38,12 @@ class TrainingData:
     adaptation: adapt.Adaptation | None  # None unless a starting model's classes are kept.
 
 
-def examine(choices: Choices, val: Sequence[Path] = (), progress: bool = False) -> TrainingData:
+def examine(
+    choices: Choices,
+    val: Sequence[Path] = (),
+    progress: bool = False,
+    earlier_fields: list[str] | None = None,
+) -> TrainingData:
     """Read every file once, and decide all that `choices` leaves open."""
     start = load_model(choices.init)[0] if choices.init else None
     wanted_fields = _wanted_fields(choices, start)
@@ -54,7 +59,12 @@ def examine(choices: Choices, val: Sequence[Path] = (), progress: bool = False) 
     ]
     training, held_out = profiles[: len(split.kept)], profiles[len(split.kept) :]
 
-    fields = _common_fields(profiles) if wanted_fields is None else wanted_fields
+    if wanted_fields is not None:
+        fields = wanted_fields
+    elif earlier_fields is not None and {*earlier_fields} <= {*_common_fields(training)}:
+        fields = earlier_fields  # Or another validation file would replace the trained model.
+    else:
+        fields = _common_fields(profiles)
     for path, found in zip(paths, profiles):
         with faults_of(path):
             FieldSet(fields).columns_among(found.fields)

@@ -47,6 +47,13 @@ class RunFolder:
                     'choose another folder, or replace it with --overwrite'
                 )
 
+    def earlier_fields(self) -> list[str] | None:
+        """Those of the run that is to go on here, if there is one."""
+        has_weights = self.model.exists() or self._checkpoints()
+        if self.guard.overwrite or not (has_weights and records.matching_record(self.config)):
+            return None
+        return json.loads(self.config.read_text())['model']['test_cfg']['fields']
+
     def latest_checkpoint(self, job: str) -> Path | None:
         own = [path for path in self._checkpoints() if records.finished(path, job)]
         return max(own, key=lambda path: int(path.stem.removeprefix('epoch_')), default=None)
