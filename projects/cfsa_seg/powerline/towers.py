@@ -19,6 +19,7 @@ _HIGHEST_PEAK = 1.7  # This one of the highest wire's height: the shield wires m
 
 _WIDEST = 30.0
 _LEVEL = 1.0  # Wires of one level hang within this of each other's height.
+_WELL_SEEN = 24  # Points of a tower's body.
 _LEAST_HEIGHT = 3.5
 _SHORTEST_SPAN = 22.0  # To a pole that only its wires show.
 
@@ -115,21 +116,28 @@ def _centre(wires: np.ndarray, points: np.ndarray, has_kinks: bool) -> np.ndarra
     """In plan. A one-sided head, a stay or a hidden leg misleads only one of the guesses."""
     points = points[np.argsort(points[:, 2])]
     is_head = points[:, 2] > wires[:, 2].min() - 0.5
+    # Arms may lie below the wires that were found, but not in the lower half.
+    in_lower_half = points[:, 2] < points[:, 2].max(initial=0) / 2
+    if in_lower_half.sum() >= _WELL_SEEN:
+        is_head |= ~in_lower_half
     body, head = points[~is_head, :2], points[is_head, :2]
     of_wires = np.array([np.median(wires[:, 0]), (wires[:, 1].min() + wires[:, 1].max()) / 2])
-    if len(body) >= 24:  # The narrow upper body is seldom hidden, or cut by the survey's edge.
-        guesses = [_middle(part) for part in np.array_split(body, 6)[2:]]
+    if len(body) >= _WELL_SEEN:  # The feet are often hidden, or cut by the survey's edge.
+        guesses = [_middle(part) for part in np.array_split(body, min(6, len(body) // 8))[1:]]
     else:
         guesses = [_middle(part) for part in (body, body[len(body) // 2 :], head) if len(part) >= 3]
         if has_kinks or not guesses:
             guesses.append(of_wires)
     centre = np.median(guesses, axis=0)
-    if has_kinks and (axis := _axis_of_symmetry(wires)) is not None:
-        return np.array([of_wires[0], axis])
+    doubt = np.ptp(guesses, axis=0)
     # The wires are far more exact, if they are all there and hang on both sides.
-    agrees = np.abs(of_wires - centre) < np.ptp(guesses, axis=0).clip(0.3, 1.0)
-    agrees &= (has_kinks, len(wires) >= 3)
-    return np.where(agrees, of_wires, centre)
+    agrees = np.abs(of_wires - centre) < doubt.clip(0.3, 1.0)
+    best = np.where(agrees & (has_kinks, len(wires) >= 3), of_wires, centre)
+    axis = _axis_of_symmetry(wires) if has_kinks else None
+    if axis is None:
+        return best
+    is_well_seen = (len(body) >= _WELL_SEEN) & (doubt < 1)
+    return np.where(is_well_seen, best, [of_wires[0], axis])
 
 
 def _axis_of_symmetry(wires: np.ndarray) -> float | None:

@@ -26,7 +26,8 @@ _LEAST_EVIDENCE = 5.0
 _LEAST_EVIDENCE_BESIDE = 3.0
 _LONG_STRETCH = 5.0
 _LEAST_BEND = 5e-5  # Of a catenary constant of 10 km.
-_BUNDLE_WIDTH = 0.8
+_BUNDLE_STEP = 0.6  # From one of a bundle's conductors to the next,
+_BUNDLE_WIDTH = 0.8  # and to the farthest.
 _SPARSE = 2.0  # Metres between points.
 _LEAST_GUIDE = 15.0
 _SAME_GUIDE = 10.0  # A guide this near to one that was used would lead to the same wires.
@@ -147,7 +148,7 @@ class _Search:
         )
         apart = np.minimum(apart, apart.T)
         self.tracks = []
-        for group in groups_of(components(len(tracks), np.argwhere(apart < _BUNDLE_WIDTH))):
+        for group in groups_of(components(len(tracks), np.argwhere(apart < _BUNDLE_STEP))):
             first, *others = (tracks[index] for index in group)
             is_narrow = (apart[np.ix_(group, group)] < _BUNDLE_WIDTH).all()
             if others and is_narrow and first.bundle_with(others):
