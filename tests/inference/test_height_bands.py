@@ -28,7 +28,8 @@ def test_the_shipped_model_labels_corridors():
     clouds = [corridor(seed, (250, 70), 8, 1, 'village') for seed in range(1003, 1007)]
     labels, model = np.concatenate([cloud.labels for cloud in clouds]), cfsa_seg.load()
     predicted = np.concatenate([model.predict(cloud.xyz) for cloud in clouds])
-    assert set(predicted) == {1, 2, 3, 4, 5, 6, 14, 15}
+    assert set(model.codes) == {1, 2, 3, 4, 5, 6, 7, 9, 14, 15, 17, 18}
+    assert set(predicted) >= {1, 2, 3, 4, 5, 6, 14, 15}
     for code in (2, 5, 6, 14, 15):
         truth, found = labels == code, predicted == code
         assert np.sum(truth & found) / np.sum(truth | found) > 0.75

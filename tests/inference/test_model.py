@@ -69,7 +69,7 @@ def test_strays_and_distant_clusters_change_nothing(model, xyz):
 @pytest.mark.parametrize('count', [0, 1, 15, 16, 20479])
 def test_few_points(model, xyz, count):
     labels = model.predict(xyz[:count])
-    assert labels.shape == (count,) and set(labels) <= {1, 2, 3, 4, 5, 6, 14, 15}
+    assert labels.shape == (count,) and set(labels) <= set(model.codes)
 
 
 def test_feet(model, xyz, agrees, tmp_path):
