@@ -54,6 +54,7 @@ def score(data: Path, folder: Path, variant: str, seed: int, steps: int) -> dict
         config.model = {**config.model, **NARROW, 'test_cfg': {}}
         config.model.decode_head.type = 'CFSAHead'
         config.optim_wrapper.optimizer.update(type='AdamW', lr=0.01)
+        config.train_cfg.fixed_norms = 0
         classes = {'classes': ['ground', 'vegetation', 'building'], 'codes': [2, 5, 6]}
         for loader in (config.train_dataloader, config.val_dataloader):
             loader.dataset.update(

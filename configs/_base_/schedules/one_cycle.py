@@ -4,4 +4,4 @@ optim_wrapper = dict(
     optimizer=dict(type='MuonAdamW', lr=0.006, weight_decay=0.02),
     clip_grad=dict(max_norm=2),
 )
-train_cfg = dict(type='OneCycleLoop', max_epochs=100, val_interval=10)
+train_cfg = dict(type='OneCycleLoop', max_epochs=100, val_interval=10, fixed_norms=0.3)
