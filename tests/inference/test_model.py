@@ -98,7 +98,7 @@ def test_kept_classes(model, xyz, tmp_path):
 
 
 def test_chunks_change_nothing(model, xyz, tmp_path, monkeypatch):
-    old = np.random.default_rng(0).choice([0, 1, 7, 9], len(xyz))
+    old = np.random.default_rng(0).choice([0, 1, 7, 11], len(xyz))
     write_las(source := tmp_path / 'in.laz', Cloud(xyz, {}, old))
     whole, confidence = model.predict(source, confidence=True)
     for module in ('fields.field_set', 'scenes.subsample', 'scenes.cubes'):
@@ -108,7 +108,7 @@ def test_chunks_change_nothing(model, xyz, tmp_path, monkeypatch):
     expected = np.where(kept, old, whole)
     assert (model.predict(source, keep=[0, 7]) == expected).all()
     summary = model.predict(source, tmp_path / 'out.laz', keep=[0, 7], confidence=True)
-    assert summary == Summary(points=len(xyz), replaced={9: (old == 9).sum()})
+    assert summary == Summary(points=len(xyz), replaced={11: (old == 11).sum()})
     written = laspy.read(tmp_path / 'out.laz')
     assert (written.classification == expected).all()
     np.testing.assert_allclose(written.confidence[~kept], confidence[~kept], atol=1e-4)
