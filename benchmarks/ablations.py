@@ -13,22 +13,10 @@ from harness import print_table
 from cfsa_seg.process import tune_process
 
 RECIPE = Path(__file__).parents[1] / 'configs' / 'recipe_folder.py'
-# A narrow form of the papers' network, in place of the recipe's.
-NARROW = {
-    'backbone': {
-        'type': 'CFSABackbone',
-        'widths': (16, 48, 96, 128, 192),
-        'encoding': {'type': 'LCE', 'absolute': False},
-        'pooling': {'type': 'CFSA'},
-        'stem_axes': 'z',
-        'sparse_bias': 1.0,
-    },
-    'neck': None,
-}
 HFF = {'neck': {'_delete_': True, 'type': 'HFF', 'levels': (3, 4, 5)}}
 ATTENTIVE = {'backbone.pooling': {'type': 'AttentivePooling'}}
 ABSOLUTE = {'backbone.encoding.absolute': True, 'backbone.stem_axes': 'xyz'}
-# Changes to NARROW. The papers' own, with absolute positions, learn too slowly for
+# Changes to the recipe's network. The papers' own, with absolute positions, learn too slowly for
 # runs of minutes to tell their modules apart.
 VARIANTS = {
     'RandLA-Net baseline': ATTENTIVE,
@@ -51,10 +39,6 @@ def score(data: Path, folder: Path, variant: str, seed: int, steps: int) -> dict
 
     if not (folder / 'scores.json').exists():
         config = Config.fromfile(RECIPE)
-        config.model = {**config.model, **NARROW, 'test_cfg': {}}
-        config.model.decode_head.type = 'CFSAHead'
-        config.optim_wrapper.optimizer.update(type='AdamW', lr=0.01)
-        config.train_cfg.fixed_norms = 0
         classes = {'classes': ['ground', 'vegetation', 'building'], 'codes': [2, 5, 6]}
         for loader in (config.train_dataloader, config.val_dataloader):
             loader.dataset.update(

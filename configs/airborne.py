@@ -1,5 +1,5 @@
 # The shipped model. tools/build_airborne.py prepares its data and runs this.
-_base_ = ['_base_/models/recipe.py', '_base_/schedules/one_cycle.py', '_base_/runtime.py']
+_base_ = ['_base_/models/edge_max.py', '_base_/schedules/one_cycle.py', '_base_/runtime.py']
 
 model = dict(
     decode_head=dict(
@@ -31,7 +31,7 @@ model = dict(
 )
 # Sized for one CPU core. Small crops show the network more places in the same time.
 train_cfg = dict(max_epochs=1000, seconds=4200, fixed_norms=0.2)
-optim_wrapper = dict(optimizer=dict(weight_decay=0.04))
+optim_wrapper = dict(optimizer=dict(type='MuonAdamW', lr=0.006, weight_decay=0.04))
 # Low noise is in a third of the crops anyway. The others would be in a tenth or fewer.
 emphasis = {'low noise': 0.2, 'other': 1.5, 'wire': 3, 'tower': 7, 'bridge': 4, 'high noise': 8}
 train_dataloader = dict(

@@ -97,7 +97,7 @@ def test_a_rerun_does_only_what_is_stale(predict, tiles, capsys, model_path):
     edited = laspy.read('tiles/0.las')
     edited.Z[0] += 1
     edited.write('tiles/0.las')
-    assert skipped() == 1  # All but the far one see its terrain.
+    assert 1 < skipped() < 8  # Its neighbours took context from it.
     assert skipped('--model', shutil.copy(model_path, 'copy.safetensors')) == 9
     assert skipped('--model', cfsa_seg.AIRBORNE_MODEL) == 0
 

@@ -14,7 +14,7 @@ def tiny_recipe():
     from cfsa_seg.training.config import recipe
 
     config = recipe()
-    config.model.backbone.update(widths=[8], ratios=[4], block=config.model.backbone.block[:1])
+    config.model.backbone.update(widths=[8], ratios=[4])
     config.train_dataloader.dataset.pipeline[0].crop_points = 256
     return config
 

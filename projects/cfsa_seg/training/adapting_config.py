@@ -31,7 +31,7 @@ def set_adapting(config: Config, adaptation: Adaptation, classes: ClassMap) -> N
             'pull': _PULL,
         }
     ]
-    config.optim_wrapper.optimizer.update(lr=_RATE, weight_decay=0.0)
+    config.optim_wrapper.optimizer.update(type='MuonAdamW', lr=_RATE, weight_decay=0.0)
     generated = _new_label(config, adaptation.successors)
     loss = {'type': 'RehearsingLoss', 'rehearsal': _REHEARSAL, 'generated': generated}
     config.model.decode_head.loss_decode = {**loss, 'power': _CLASS_WEIGHT_POWER}
