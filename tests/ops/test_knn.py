@@ -70,13 +70,7 @@ def test_sparse_points_go_to_coarser_cells_of_the_rulebook(monkeypatch):
     xyz = torch.tensor(vehicle_scan(np.random.default_rng(0), 60_000)).float()
     xyz[0] = 150
     assert_exact(xyz, xyz, 16)
-    assert len(grids) > 1 and grids[1].prod() < grids[0].prod()
-
-
-def test_the_rulebook_gives_exactly_the_adjacent_cells():
-    cells = np.unique(np.random.default_rng(0).integers(6, size=(80, 3)), axis=0)
-    for cell, row in zip(cells, search.adjacent_cells(cells, np.full(3, 6))):
-        assert sorted(row[row >= 0]) == [*np.flatnonzero(np.abs(cells - cell).max(1) <= 1)]
+    assert len(grids) > 1 and np.prod(grids[1]) < np.prod(grids[0])
 
 
 def test_no_queries():

@@ -1,4 +1,4 @@
-"""Operators on points. They need PyTorch, numba and spconv, but nothing of OpenMMLab."""
+"""Operators on points. They need PyTorch and numba, but nothing of OpenMMLab."""
 
 from .dispatch import full_precision, plain_pytorch
 from .geometry import (

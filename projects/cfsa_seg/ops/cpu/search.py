@@ -1,18 +1,15 @@
-"""Exact neighbour search on the CPU, in passes over ever coarser cells of spconv's rulebook."""
-
-import sys
+"""Exact neighbour search on the CPU, in passes over ever coarser cells."""
 
 import numpy as np
 import torch
 
-from ...extras import require
+from ..adjacency import adjacent_cells
 from .cell_trees import CellTrees, Grid, bounds, build_trees, join_roots
 from .scan import Found
-from .select import ADJACENT, OWN_CELL, Queries, Surroundings, select_neighbours
+from .select import Queries, Surroundings, select_neighbours
 from .threads import run_each, spans
 
-# The grid has at most one cell for this many points, however far apart they lie. That also keeps
-# its volume below 2^31, past which spconv silently joins distant cells.
+# The grid has at most one cell for this many points, however far apart they lie.
 _POINTS_PER_CELL = 96
 _POINTS_PER_NEIGHBOUR = 4  # For a large k, cells grow so that one pass still proves most queries.
 _ONE_CELL_POINTS = 4096  # Up to here one tree is quicker than a rulebook.
@@ -39,7 +36,7 @@ def search(support: np.ndarray, query: np.ndarray, k: int) -> tuple[np.ndarray, 
     while True:
         all_adjacent = shape.max() <= 2
         around = Surroundings(
-            roots=np.append(roots, -1)[adjacent_cells(cells, shape)],
+            roots=np.append(roots, -1)[_adjacent(cells, shape)],
             reach=np.inf if all_adjacent else _REACH * edge,
         )
         queries = Queries(asked.xyz, asked.order, leaves, proved)
@@ -57,28 +54,9 @@ def search(support: np.ndarray, query: np.ndarray, k: int) -> tuple[np.ndarray, 
         leaves[:, 2] = parents[leaves[:, 2]]
 
 
-def adjacent_cells(cells: np.ndarray, shape: np.ndarray) -> np.ndarray:
-    """(M, 27) the rows of the cells around each of (M, 3) distinct cells; -1 where none is."""
-    table = np.full((len(cells), ADJACENT), -1)
-    table[:, OWN_CELL] = np.arange(len(cells))
-    if len(cells) == 1:
-        return table
-    if 'spconv' not in sys.modules:  # Imported late: small inputs never need it.
-        require('spconv')
-    from spconv.core import ConvAlgo
-    from spconv.pytorch.ops import get_indice_pairs
-
-    batched = np.zeros((len(cells), 4), np.int32)
-    batched[:, 1:] = cells
-    _, pairs, _ = get_indice_pairs(
-        torch.from_numpy(batched), 1, shape.tolist(), ConvAlgo.Native, ksize=[3] * 3,
-        stride=[1] * 3, padding=[1] * 3, dilation=[1] * 3, out_padding=[0] * 3, subm=True,
-    )  # fmt: skip
-    # spconv counts pairs for half of the offsets only, so go by the padding.
-    sources, targets = pairs.numpy()
-    offsets, slots = np.nonzero(targets >= 0)
-    table[targets[offsets, slots], offsets] = sources[offsets, slots]
-    return table
+def _adjacent(cells: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    of_one_sample = torch.from_numpy(np.insert(cells, 0, 0, axis=1))
+    return adjacent_cells(of_one_sample, [1, *shape.tolist()]).numpy()
 
 
 def _fit_grid(support: np.ndarray, query: np.ndarray, k: int) -> Grid:

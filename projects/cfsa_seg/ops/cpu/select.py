@@ -9,13 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..adjacency import ADJACENT, OWN_CELL
 from .cell_trees import LEAF_POINTS, CellTrees
 from .scan import Found, Pool, Scratch, new_pool, new_scratch, scan
 from .threads import borrowing, inlined, kernel
 from .walk import Stack, gather, new_stack, walk
-
-ADJACENT = 27  # The cells of a 3 x 3 x 3 block.
-OWN_CELL = 13  # The middle one.
 
 _ATTEMPTS = 4  # Pools that a leaf tries before its queries walk.
 _FIRST_LIMIT = 1.7  # A leaf's first limit, over a recent k-th distance.
