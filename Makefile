@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+WORKERS ?= 2
 DATA ?= data/benchmark
 
 .PHONY: install demo test lint bench
@@ -15,8 +16,9 @@ install: .venv/.installed
 demo: install
 	$(BIN)/cfsa-seg demo
 
+# tests/conftest.py makes the groups, and gives two threads to the tests that need them.
 test: install
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

@@ -11,6 +11,36 @@ tune_process()
 settings.register_profile('seeded', derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile('seeded')
 
+COSTLY_FIXTURES = {'trained_run', 's3dis_run'}
+THREADED_FOLDERS = {'fields', 'inference', 'nn', 'ops', 'scenes'}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Keep a file's tests on one worker, and all the files that share a training run."""
+    if not config.pluginmanager.hasplugin('xdist'):
+        return
+    runs = {item.path: run for item in items for run in COSTLY_FIXTURES & {*item.fixturenames}}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(runs.get(item.path, item.nodeid.split('::')[0])))
+
+
+@pytest.fixture
+def two_threads():
+    import torch  # After tune_process.
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.fixture(autouse=True)
+def threads_for_parallel_code(request):
+    """`make test` gives each worker one thread, on which no kernel would split its work."""
+    if request.path.parent.name in THREADED_FOLDERS:
+        request.getfixturevalue('two_threads')
+
 
 @pytest.fixture(scope='session')
 def trained_run(tmp_path_factory):

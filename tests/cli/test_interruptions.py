@@ -117,7 +117,7 @@ def test_a_full_disk_stops_training_with_one_line(tmp_path, capsys):
     assert main(command) == 0
 
 
-def test_ctrl_c_during_prediction(tmp_path, model_path, monkeypatch):
+def test_ctrl_c_during_prediction(tmp_path, model_path, monkeypatch, two_threads):
     from cfsa_seg.inference import labeller
 
     vote, votes = labeller.Labeller._vote, itertools.count()

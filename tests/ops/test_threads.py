@@ -4,7 +4,6 @@ import time
 
 import numba
 import pytest
-import torch
 
 from cfsa_seg.ops.cpu.threads import run_each
 
@@ -29,14 +28,6 @@ def test_a_kernel_is_cached_where_it_can_be_and_runs_anyway(tmp_path, monkeypatc
         (tmp_path / '__pycache__').touch()
     assert runpy.run_path(str(source), run_name='__main__')['double'](21) == 42
     assert any(tmp_path.rglob('*.nbi')) == writable
-
-
-@pytest.fixture
-def two_threads():
-    before = torch.get_num_threads()
-    torch.set_num_threads(2)
-    yield
-    torch.set_num_threads(before)
 
 
 @pytest.mark.parametrize('fault', [KeyboardInterrupt, MemoryError, SystemExit])

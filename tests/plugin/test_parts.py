@@ -141,6 +141,6 @@ def test_the_portable_pointnet_operators():
 
 
 def test_a_bare_install_names_the_extra():
-    code = "import sys; sys.modules['spconv'] = None; import cfsa_seg.plugin"
+    code = "import sys; sys.modules['mmcv'] = None; import cfsa_seg.plugin"
     result = subprocess.run([sys.executable, '-c', code], capture_output=True, text=True)
-    assert 'spconv not found' in result.stderr and '[cpu]' in result.stderr
+    assert 'mmcv not found' in result.stderr and '[cpu]' in result.stderr

@@ -7,7 +7,7 @@ import types
 from collections.abc import Callable
 from typing import NoReturn
 
-from ..extras import MissingExtra, require
+from ..extras import MissingExtra, require_openmmlab
 
 
 class _MissingOperators(types.ModuleType):
@@ -24,7 +24,7 @@ class _MissingOperators(types.ModuleType):
 
 
 def make_importable() -> None:
-    require('mmcv', 'spconv')
+    require_openmmlab()
     try:
         importlib.import_module('cv2')
     except ImportError as error:  # mmdet3d's requirements put two OpenCV wheels in one folder.

@@ -59,6 +59,7 @@ def train(
     # Late, so that importing the package loads nothing heavy.
     from .. import AIRBORNE_MODEL, __version__
     from ..classes import ClassChoices
+    from ..extras import require_openmmlab
     from ..io import ReadOptions
     from ..outputs import Guard
     from ..ranks import place
@@ -68,6 +69,7 @@ def train(
     from .data import examine
     from .folder import RunFolder
 
+    require_openmmlab()
     if init == 'airborne':
         init = AIRBORNE_MODEL
     choices = Choices(
