@@ -32,7 +32,7 @@ def list_clouds(paths: Iterable[Path]) -> Listing:
         results = _results_among_inputs(path, found) if path.is_dir() else set()
         clouds += [cloud for cloud in found if cloud not in results]
         left_out += sorted(results)
-        unread += passed_over
+        unread += [other for other in passed_over if not read_records(other)]  # Not our reports.
     unique = dict.fromkeys(clouds)
     return Listing(list(unique), [path for path in left_out if path not in unique], unread)
 

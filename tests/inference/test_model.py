@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -87,13 +88,18 @@ def test_an_array_in_degrees_is_refused(model, xyz):
         model.predict(xyz / [7e4, 1.1e5, 1] + [5, 52, 0])
 
 
+def summary_of(old, new, **more):
+    counts = {'before': Counter(old.tolist()), 'after': Counter(new.tolist())}
+    return Summary(points=len(old), changed=(old != new).sum(), **counts, **more)
+
+
 def test_kept_classes(model, xyz, tmp_path):
     old = np.where(np.arange(len(xyz)) % 5, 1, 7)
     write_las(tmp_path / 'in.las', Cloud(xyz, {}, old))
     expected = np.where(old == 7, 7, model.predict(tmp_path / 'in.las'))
     assert (model.predict(tmp_path / 'in.las', keep=[7]) == expected).all()
     summary = model.predict(tmp_path / 'in.las', tmp_path / 'out.las', keep=[7])
-    assert summary == Summary(points=len(xyz))
+    assert summary == summary_of(old, expected)
     assert (laspy.read(tmp_path / 'out.las').classification == expected).all()
 
 
@@ -108,7 +114,7 @@ def test_chunks_change_nothing(model, xyz, tmp_path, monkeypatch):
     expected = np.where(kept, old, whole)
     assert (model.predict(source, keep=[0, 7]) == expected).all()
     summary = model.predict(source, tmp_path / 'out.laz', keep=[0, 7], confidence=True)
-    assert summary == Summary(points=len(xyz), replaced={11: (old == 11).sum()})
+    assert summary == summary_of(old, expected, replaced={11: (old == 11).sum()})
     written = laspy.read(tmp_path / 'out.laz')
     assert (written.classification == expected).all()
     np.testing.assert_allclose(written.confidence[~kept], confidence[~kept], atol=1e-4)
@@ -124,8 +130,8 @@ def test_withheld_points_are_no_part_of_anything(tmp_path):
     las.intensity[withheld] = 60_000
     las.write(tmp_path / 'with.las')
     summary = model.predict(tmp_path / 'with.las', tmp_path / 'out.las')
-    assert summary == Summary(points=len(las), withheld=withheld.sum())
     labels = np.array(laspy.read(tmp_path / 'out.las').classification)
+    assert summary == summary_of(np.where(withheld, 18, 0), labels, withheld=withheld.sum())
     assert (labels[withheld] == 18).all()
     assert (labels[~withheld] == model.predict(tmp_path / 'without.las')).all()
     assert (labels == model.predict(tmp_path / 'with.las')).all()

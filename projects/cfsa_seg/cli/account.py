@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from ..inference.census import Summary
+from ..inference.ground_surface import REACH
 from ..listing import some_of
 from ..ranks import Place
 from ..survey.plan import Plan
@@ -16,6 +17,7 @@ _CODES_SHOWN = 20
 def report(outcomes: Iterable[Outcome], plan: Plan, place: Place) -> int:
     """Print each outcome as it comes, then the account. Return the exit code."""
     done = skipped = failed = 0
+    points = changed = without_height = 0
     replaced: Counter[int] = Counter()
     for outcome in outcomes:
         if outcome.summary is None:
@@ -23,6 +25,9 @@ def report(outcomes: Iterable[Outcome], plan: Plan, place: Place) -> int:
             failed += 1
             continue
         replaced += outcome.summary.replaced
+        points += outcome.summary.points
+        changed += outcome.summary.changed
+        without_height += outcome.summary.without_height
         if outcome.was_skipped:
             _say(f'{outcome.tile.output}: already done')
             skipped += 1
@@ -36,6 +41,10 @@ def report(outcomes: Iterable[Outcome], plan: Plan, place: Place) -> int:
         _say(f'Passed over, as no point clouds that we read: {some_of(plan.passed_over)}')
     if replaced:
         _say(f'Replaced codes that the model has no class for: {_codes(replaced)}; see --keep')
+    if without_height:
+        _say(f'No height for {without_height:,} points, which are over {REACH:g} m from any ground')
+    if done + skipped > 1:
+        _say(f'Points: {changed:,} of {points:,} changed')
     account = f'{done:,} done, {skipped:,} skipped as up to date, {failed:,} failed'
     if place.size > 1:
         share = f'{done + skipped + failed:,} of {len(plan.tiles):,} files'
@@ -51,6 +60,9 @@ def _describe(summary: Summary) -> str:
         parts.append(f'{summary.not_finite:,} without a position left as they were')
     if summary.withheld:
         parts.append(f'{summary.withheld:,} withheld left as they were')
+    parts.append(f'{summary.changed:,} changed')
+    if summary.without_height:
+        parts.append(f'{summary.without_height:,} too far from ground to have a height')
     return ', '.join(parts)
 
 

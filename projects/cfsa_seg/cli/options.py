@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
+
+from ..code_lists import parse_code_map, parse_codes
+from ..errors import InputError
 
 if TYPE_CHECKING:
     from ..io import ReadOptions
+
+Parsed = TypeVar('Parsed')
 
 
 def add_read_options(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +54,7 @@ def add_class_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         '--ignore',
-        type=code_list,
+        type=code_ranges,
         action='extend',
         default=[],
         metavar='0,7',
@@ -65,8 +70,23 @@ def add_class_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _argument_type(parse: Callable[[str], Parsed]) -> Callable[[str], Parsed]:
+    """argparse shows the message of its own kind of error alone."""
+
+    def checked(text: str) -> Parsed:
+        try:
+            return parse(text)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return checked
+
+
+code_ranges, code_map = _argument_type(parse_codes), _argument_type(parse_code_map)
+
+
 def code_list(text: str) -> list[int]:
-    """An argparse type for class codes with commas between them."""
+    """An argparse type for class codes whose order matters, with commas between them."""
     try:
         return [int(code) for code in text.split(',')]
     except ValueError:

@@ -6,16 +6,25 @@ or srun the ranks share them.
 
   cfsa-seg predict survey.laz -o classified.laz
   cfsa-seg predict tiles/ -o classified/ --model run/model.safetensors --keep 2,7
+  cfsa-seg predict tiles/ -o classified/ --trust-ground --relabel 0-1 --map-codes 17=26 --report
 """
 
 from __future__ import annotations
 
 import argparse
+from dataclasses import fields
 from pathlib import Path
 
 from .. import AIRBORNE_MODEL
 from ..errors import InputError
-from .options import add_overwrite_option, add_read_options, code_list, positive, read_options
+from .options import (
+    add_overwrite_option,
+    add_read_options,
+    code_map,
+    code_ranges,
+    positive,
+    read_options,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,20 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         default=AIRBORNE_MODEL,
         help='a model.safetensors file (default: the shipped model, for airborne surveys)',
-    )
-    parser.add_argument(
-        '--keep',
-        type=code_list,
-        action='extend',
-        default=[],
-        metavar='2,7',
-        help='points that have one of these codes keep it',
-    )
-    parser.add_argument(
-        '--confidence', action='store_true', help='add a confidence field, from 0 to 1'
-    )
-    parser.add_argument(
-        '--probabilities', action='store_true', help='add a field probability_CODE for each class'
     )
     parser.add_argument(
         '--import',
@@ -59,7 +54,52 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='give an airborne model even a cloud that seems Y-up, or scanned from the ground',
     )
     add_overwrite_option(parser)
+    _add_controls(parser)
+    _add_additions(parser)
     add_read_options(parser)
+
+
+def _add_controls(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group('what changes (lists take ranges, and can be repeated)')
+
+    def add_list(flag: str, example: str, purpose: str) -> None:
+        group.add_argument(flag, type=code_ranges, action='extend', metavar=example, help=purpose)
+
+    add_list('--keep', '2,7', 'points that have one of these codes keep it')
+    add_list('--relabel', '0-1', 'only points that have one of these codes may change')
+    add_list('--classes', '2,3-5', "write only these of the model's classes")
+    group.add_argument(
+        '--other',
+        type=int,
+        metavar='CODE',
+        help='for a point whose class is not written, and that has none to keep (default: 1)',
+    )
+    group.add_argument(
+        '--map-codes',
+        type=code_map,
+        action='extend',
+        metavar='17=26,3-5=4',
+        help="write the model's classes with these codes",
+    )
+    group.add_argument(
+        '--trust-ground',
+        action='store_true',
+        help="keep the file's ground, add none, and measure heights from it",
+    )
+    add_list(
+        '--ground-codes', '2,8', "the file's codes for ground (default: 2, or its mapped code)"
+    )
+
+
+def _add_additions(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group('what is added')
+    for flag, purpose in {
+        '--confidence': 'a field confidence, from 0 to 1',
+        '--probabilities': 'a field probability_CODE for each class',
+        '--height-above-ground': "a field HeightAboveGround, in the unit of the file's z",
+        '--report': 'a file OUTPUT.report.json beside each output: counts, model and options',
+    }.items():
+        group.add_argument(flag, action='store_true', help=purpose)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -75,13 +115,7 @@ def run(args: argparse.Namespace) -> int:
     settings = Settings(
         model=args.model,
         options=read_options(args),
-        request=Request(
-            votes=args.votes,
-            keep=tuple(sorted(set(args.keep))),
-            confidence=args.confidence,
-            probabilities=args.probabilities,
-            assume_airborne=args.assume_airborne,
-        ),
+        request=Request.of(**{field.name: getattr(args, field.name) for field in fields(Request)}),
         imports=tuple(args.imports),
         device=args.device,
         overwrite=args.overwrite,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,6 +18,7 @@ class HeightBands:
     def __init__(self, codes: Sequence[int], limits: Sequence[float]) -> None:
         self.limits = limits
         self.ground, self.vegetation = codes.index(asprs.GROUND), codes.index(asprs.HIGH_VEGETATION)
+        self._classes = np.array([len(codes), len(codes) + 1, self.vegetation])  # From low to high.
 
     def heights(self, xyz: Tensor, probabilities: Tensor) -> Tensor:
         """(N,): each voxel's height over the median of the three nearest that are ground."""
@@ -38,3 +40,15 @@ class HeightBands:
         split = torch.cat([probabilities, lower_bands])
         split[self.vegetation] *= is_high
         return split
+
+    def split_again(self, answers: np.ndarray, heights: np.ndarray) -> None:
+        """Move a `Labeller`'s rows to the bands of other `heights`, where those are known."""
+        rows = np.flatnonzero(np.isfinite(heights))
+        bands = self._classes[np.digitize(heights[rows], self.limits)]
+        is_vegetation = np.isin(answers['label'][rows], self._classes)
+        answers['label'][rows[is_vegetation]] = bands[is_vegetation]
+        if 'probabilities' in (answers.dtype.names or ()):
+            shares, of_bands = answers['probabilities'], np.ix_(rows, self._classes)
+            vegetation = shares[of_bands].sum(axis=1)
+            shares[of_bands] = 0
+            shares[rows, bands] = vegetation

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 _MAX_CELLS = 500_000
+_COUNTED_CODES = 1 << 16
 _HALF_RANGE = 1 << 30  # Of cell numbers, so that two fit one integer.
 
 
@@ -75,4 +76,9 @@ class BalancedSample:
 
 def count_codes(codes: np.ndarray) -> dict[int, int]:
     """How many times each code occurs."""
+    if (
+        len(codes) and codes.min() >= 0 and codes.max() < _COUNTED_CODES
+    ):  # Far quicker than sorting.
+        counts = np.bincount(codes)
+        return {int(code): int(counts[code]) for code in np.flatnonzero(counts)}
     return dict(zip(*(column.tolist() for column in np.unique(codes, return_counts=True))))

@@ -1,7 +1,6 @@
 """Labelling one tile, given its neighbours: a plain function of a small job that pickles."""
 
 import functools
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from ..fields import OVERVIEW_REACH
 from ..files import file_stamp
 from ..inference.census import Summary
+from ..inference.file_report import outputs_of
 from ..inference.model import Model
 from ..io import open_cloud
 from ..outputs import Guard
@@ -35,7 +35,7 @@ class Vicinity:
         overview = np.concatenate([np.empty((0, 3)), *map(self.surveyor.overview, self.in_view)])
         distance = self.own.outline.distance(overview * self.surveyor.grid)
         is_needed = (distance > _TOUCHING) & (distance < OVERVIEW_REACH * self.surveyor.grid)
-        return Context(self._surroundings(), overview[is_needed])
+        return Context(self._surroundings(), overview[is_needed], self._surroundings())
 
     def _surroundings(self) -> Iterator[Surroundings]:
         """The neighbours' points around the tile. Where files overlap, only one counts."""
@@ -57,13 +57,11 @@ class TileJob:
 
     def earlier_result(self) -> Summary | None:
         """The summary of the output, if this very job made it and nobody has changed it."""
-        record = finished(self.tile.output, self.version) if self.version else None
-        if record is None:
+        if self.version is None:
             return None
-        summary = Summary(**record.facts)
-        # JSON has only texts for keys.
-        summary.replaced = Counter({int(code): n for code, n in summary.replaced.items()})
-        return summary
+        outputs = outputs_of(self.tile.output, self.settings.request)
+        copy, *others = (finished(output, self.version) for output in outputs)
+        return Summary.from_facts(copy.facts) if copy and all(others) else None
 
 
 def label_tile(job: TileJob, progress: bool = False) -> Summary:
@@ -93,8 +91,10 @@ def _cached_model(path: Path, device: str | None, stamp: str | None) -> Model:
 
 
 def surveyor_for(settings: Settings, folder: Path, scratch: Path) -> Surveyor:
-    spec = open_model(settings).spec
-    return Surveyor(settings.options, spec.field_set, spec.grid, folder, scratch)
+    model, request = open_model(settings), settings.request
+    model.controls(request)  # A request that does not suit it fails here once, not for each tile.
+    fields, grid = model.spec.field_set, model.spec.grid
+    return Surveyor(settings.options, fields, grid, folder, scratch, request.trust_ground)
 
 
 class Jobs:

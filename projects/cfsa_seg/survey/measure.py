@@ -52,6 +52,7 @@ class Surveyor:
     grid: float
     folder: Path  # The output folder, which keeps the measurements.
     scratch: Path  # An existing folder for rims, which its owner removes.
+    with_labels: bool = False  # Whether rims have their points' classes.
 
     @property
     def margin(self) -> float:
@@ -60,7 +61,7 @@ class Surveyor:
 
     def measure(self, source: Path) -> Measurement:
         with self._lock(source):
-            settings = (FORMAT_VERSION, self.options, self.fields, self.grid)
+            settings = (FORMAT_VERSION, self.options, self.fields, self.grid, self.with_labels)
             version = fingerprint([source], *settings, folder=self.folder)
             return self._stored(source, version) or self._read(source, version)
 
@@ -140,7 +141,8 @@ class Surveyor:
 
     def _row_type(self, precision: str) -> np.dtype:
         fields = [(name, 'f4' if name in FIELDS else 'f8') for name in self.fields.columns]
-        return np.dtype([('xyz', precision, (3,)), ('fields', fields)])
+        labels = [('label', 'i4')] if self.with_labels else []
+        return np.dtype([('xyz', precision, (3,)), ('fields', fields), *labels])
 
     def _path(self, source: Path) -> Path:
         name = short_hash(str(source.resolve()))
@@ -162,6 +164,8 @@ def _rows(table: Table, cloud: Cloud) -> np.ndarray:
     """A field that the cloud lacks is left zero, as it would be in a LAS file."""
     rows = np.zeros(len(cloud.xyz), table.dtype)
     rows['xyz'] = cloud.xyz
+    if 'label' in (rows.dtype.names or ()):
+        rows['label'] = cloud.truth(zero_is_class=True)
     for name, values in cloud.fields.items():
         rows['fields'][name] = values
     return rows
@@ -171,7 +175,8 @@ def _clouds(table: Table) -> Iterator[Cloud]:
     for start in range(0, len(table), CHUNK):
         rows = table[start : start + CHUNK]
         fields = {name: rows['fields'][name] for name in rows['fields'].dtype.names or ()}
-        yield Cloud(rows['xyz'], fields, None)
+        labels = rows['label'] if 'label' in (rows.dtype.names or ()) else None
+        yield Cloud(rows['xyz'], fields, labels)
 
 
 def _without_strays(points: Table, samples: list[np.ndarray]) -> Iterator[np.ndarray]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..errors import InputError
+from ..inference.file_report import outputs_of
 from ..inference.request import Request
 from ..io import SUFFIXES, ReadOptions, open_cloud
 from ..listing import list_clouds
@@ -58,7 +59,8 @@ def make_plan(inputs: Sequence[Path], output: Path, settings: Settings) -> Plan:
     sources = [path for tile in plan.tiles for path in (tile.source, tile.sidecar)]
     _refuse_shared_outputs(readable)
     guard = Guard([settings.model, *sources], settings.overwrite)
-    guard.check((tile.output for tile in readable), may_be_skipped=not is_one_file)
+    outputs = (path for tile in readable for path in outputs_of(tile.output, settings.request))
+    guard.check(outputs, may_be_skipped=not is_one_file)
     return plan
 
 

@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from ..errors import InputError
 from ..inference.census import Summary
+from ..inference.file_report import outputs_of
 from ..outputs import Guard
 from ..ranks import Place
 from .job import Jobs, TileJob, label_tile, surveyor_for
@@ -38,7 +39,8 @@ def run_share(plan: Plan, settings: Settings, place: Place, scratch: Path) -> It
             yield Outcome(tile, summary, was_skipped=True)
         else:
             stale.append(job)
-    Guard(overwrite=settings.overwrite).check(job.tile.output for job in stale)
+    outputs = (path for job in stale for path in outputs_of(job.tile.output, settings.request))
+    Guard(overwrite=settings.overwrite).check(outputs)
     yield from map(attempt, stale)
 
 
