@@ -7,10 +7,12 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+
+from .urls import Location, StoreError, Url, ask_each
 
 # The @ keeps the folders of a host 'node' apart from those of 'node-17' on a shared disk.
 _PREFIX = f'.cfsa-seg-{socket.gethostname()}@'
@@ -25,9 +27,15 @@ def remove_orphans(parent: Path) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def scratch_place(folder: Location) -> Path:
+    """Where the work on a folder's files is done. The system's own place may be in memory."""
+    return Path(tempfile.gettempdir()) if isinstance(folder, Url) else folder
+
+
 @contextmanager
-def scratch_folder(parent: Path) -> Iterator[Path]:
-    """Yield a hidden folder in `parent`, removed on exit or, after a kill, by the next run."""
+def scratch_folder(place: Location) -> Iterator[Path]:
+    """Yield a hidden folder in `place`, removed on exit or, after a kill, by the next run."""
+    parent = scratch_place(place)
     parent.mkdir(parents=True, exist_ok=True)
     remove_orphans(parent)
     with tempfile.TemporaryDirectory(prefix=f'{_PREFIX}{os.getpid()}-', dir=parent) as folder:
@@ -35,13 +43,31 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
+def atomic_path(path: Location) -> Iterator[Path]:
     """Yield a path of the same name to write a file to. It replaces `path` only on success."""
     with scratch_folder(path.parent) as folder:
         draft = folder / path.name
         yield draft
         flush(draft)
+        publish(draft, path)
+
+
+def publish(draft: Path, path: Location) -> None:
+    """Put a finished draft in its place. An object store, like a disk, shows it whole or not."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(path, Url):
+        path.upload(draft)
+    else:
         draft.replace(path)
+
+
+def remove_folder(folder: Location) -> None:
+    """Remove a scratch folder as far as we can. One in a store has no folders inside."""
+    if isinstance(folder, Path):
+        shutil.rmtree(folder, ignore_errors=True)
+        return
+    with suppress(FileNotFoundError, StoreError):
+        list(ask_each(Url.unlink, folder.iterdir(), is_remote=True))
 
 
 def flush(path: Path) -> None:

@@ -1,29 +1,31 @@
 """The clouds that a user means by some files and folders, which our own results are not among."""
 
-from collections.abc import Iterable
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic
 
 from .errors import InputError
 from .io import search_clouds
-from .records import matching_record, read_records
+from .records import matching_record, private_folder, read_records
+from .urls import Location, Url, Where, ask_each
 
 _NAMES_SHOWN = 3
 
 
-class Listing(NamedTuple):
-    clouds: list[Path]
-    own_results: list[Path]  # Found in the folders, and left out.
-    passed_over: list[Path]  # Found in the folders, and of no type that we read.
+@dataclass(frozen=True)
+class Listing(Generic[Where]):
+    clouds: list[Where]
+    own_results: list[Where]  # Found in the folders, and left out.
+    passed_over: list[Where]  # Found in the folders, and of no type that we read.
 
 
-def list_clouds(paths: Iterable[Path]) -> Listing:
+def list_clouds(paths: Iterable[Where]) -> Listing[Where]:
     """The files given, and the clouds under the folders given, each once.
 
     What we wrote is left out of a folder of inputs. A folder of our results gives those results.
     """
     clouds, left_out, unread = [], [], []
-    for path in map(Path, paths):
+    for path in paths:
         search = search_clouds([path])
         found, passed_over = search.clouds, search.passed_over
         if not found:
@@ -37,25 +39,31 @@ def list_clouds(paths: Iterable[Path]) -> Listing:
     return Listing(list(unique), [path for path in left_out if path not in unique], unread)
 
 
-def _results_among_inputs(folder: Path, found: list[Path]) -> set[Path]:
-    places = {path.resolve() for path in found}
-    copies: set[Path] = set()  # Of other clouds in this folder.
-    others: set[Path] = set()
-    for path in found:
-        records = read_records(path)
+def _results_among_inputs(folder: Where, found: list[Where]) -> set[Where]:
+    with_records = {one for one in {path.parent for path in found} if private_folder(one).exists()}
+    if not with_records:
+        return set()
+    recorded = [path for path in found if path.parent in with_records]
+    places, is_remote = {path.resolve() for path in found}, isinstance(folder, Url)
+    copies: set[Where] = set()  # Of other clouds in this folder.
+    others: dict[Where, str | None] = {}  # With their sources.
+    for path, records in zip(recorded, ask_each(read_records, recorded, is_remote)):
         if records and records[0].is_result:
             source = records[0].copy_of
-            has_its_source = source and (path.parent / source).resolve() in places
-            (copies if has_its_source else others).add(path)
-    labelled_here = (read_records(path)[0].copy_of for path in others if path.parent == folder)
+            if source and (path.parent / source).resolve() in places:
+                copies.add(path)
+            else:
+                others[path] = source
+    labelled_here = (source for path, source in others.items() if path.parent == folder)
     is_folder_of_results = any(labelled_here) or len(copies) + len(others) == len(found)
     if is_folder_of_results:
         return copies
     # One that was corrected by hand, or replaced, is the user's own data.
-    return copies | {path for path in others if matching_record(path)}
+    unchanged = ask_each(matching_record, others, is_remote)
+    return copies | {path for path, record in zip(others, unchanged) if record}
 
 
-def some_of(paths: list[Path]) -> str:
+def some_of(paths: Sequence[Location]) -> str:
     """The first few, for a message."""
     shown = ', '.join(map(str, paths[:_NAMES_SHOWN]))
     more = len(paths) - _NAMES_SHOWN

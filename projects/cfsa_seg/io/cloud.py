@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError
+from ..urls import Location
 from .labelling import UNLABELLED
 from .units import UNITS
 
@@ -71,7 +71,7 @@ class ReadOptions:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: Location) -> Iterator[None]:
     """Put the file's name before the faults found in it, which parsers raise as bare causes."""
     try:
         yield

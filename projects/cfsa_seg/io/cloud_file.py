@@ -10,9 +10,11 @@ import numpy as np
 
 from ..errors import InputError
 from ..files import atomic_path
+from ..urls import Location
 from .cloud import CHUNK, FIELDS, Cloud, Columns, ReadOptions, naming
 from .columns import SKIP, XYZ, check_extra_name
 from .labelling import ExtraColumn, Labelling, Sliceable, as_codes
+from .names import output_name
 from .units import Conversion, StatedUnits
 
 _LEADING_POINTS = 200_000  # A file's coordinates are judged from these,
@@ -38,6 +40,7 @@ class CloudFile(ABC):
         self, path: Path, options: ReadOptions, roles: Sequence[str], row_bytes: int
     ) -> None:
         self.path = path
+        self.origin: Location = path  # The URL, if `path` is a staged copy.
         self.options = options
         self.has_labels = 'label' in roles or self.sidecar is not None
         self.fields = tuple(name for name in FIELDS if name in roles)
@@ -152,31 +155,39 @@ class CloudFile(ABC):
     @property
     def output_name(self) -> str:
         """The default name of the labelled copy."""
-        return self.path.name
+        return output_name(self.path)
 
     @property
     def output_suffixes(self) -> tuple[str, ...]:
         return (Path(self.output_name).suffix.lower(),)
 
     def check_output(
-        self, path: Path, codes: Sequence[int], confidence: bool = False, extra: Iterable[str] = ()
+        self,
+        path: Location,
+        codes: Sequence[int],
+        confidence: bool = False,
+        extra: Iterable[str] = (),
     ) -> None:
         """Raise InputError unless a copy labelled with `codes` can be written to `path`."""
         with naming(self.path):
             if path.suffix.lower() not in self.output_suffixes:
                 suffixes = ' or '.join(self.output_suffixes)
                 raise InputError(f'its output must end in {suffixes}, unlike {path}')
-            if path.is_dir():
-                raise InputError(f'the output {path} is a folder')
-            target = path.resolve()  # Sees through '..' after a folder that is yet to be made.
-            for source in (self.path, self.sidecar):
-                if source and target.exists() and target.samefile(source):
-                    raise InputError(f'the output {path} would overwrite the input {source.name}')
+            if isinstance(path, Path):  # The guard asks a store.
+                self._check_place(path)
             for name in ['confidence', *extra] if confidence else extra:
                 if not self._holds_extra_columns:
                     raise InputError(f'a {path.suffix} output has no room for a {name} column')
                 check_extra_name(name)
             self._check_codes(codes)
+
+    def _check_place(self, path: Path) -> None:
+        if path.is_dir():
+            raise InputError(f'the output {path} is a folder')
+        target = path.resolve()  # Sees through '..' after a folder that is yet to be made.
+        for source in (self.path, self.sidecar):
+            if source and target.exists() and target.samefile(source):
+                raise InputError(f'the output {path} would overwrite the input {source.name}')
 
     def _check_codes(self, codes: Sequence[int]) -> None:
         for code in codes:

@@ -1,20 +1,22 @@
 """Finding cloud files, and opening each with the reader for its suffix."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic
 
 import numpy as np
 
 from ..errors import InputError
+from ..urls import Location, Where
 from . import text
 from .cloud import CHUNK, ReadOptions, naming
 from .cloud_file import CloudFile
 from .kitti import KittiFile
 from .labelling import UNLABELLED
 from .las import LasFile
+from .names import TEXT_SUFFIXES
 from .npy import NpyFile
 from .pcd import PcdFile
 from .ply import PlyFile
@@ -25,7 +27,7 @@ _READERS: dict[str, Callable[[Path, ReadOptions], CloudFile]] = {
     '.laz': LasFile,
     '.ply': PlyFile,
     '.pcd': PcdFile,
-    **dict.fromkeys(text.SUFFIXES, text.TextFile),
+    **dict.fromkeys(TEXT_SUFFIXES, text.TextFile),
     '.bin': KittiFile,
     '.npy': NpyFile,
 }
@@ -80,17 +82,17 @@ def read_labels(
 
 
 @dataclass(frozen=True)
-class Search:
+class Search(Generic[Where]):
     """What lies under some paths, hidden files aside."""
 
-    clouds: list[Path]  # The files given, and the cloud files under the folders given, each once.
-    passed_over: list[Path]  # The folders' other files.
+    clouds: list[Where]  # The files given, and the cloud files under the folders given, each once.
+    passed_over: list[Where]  # The folders' other files.
 
 
-def search_clouds(paths: Iterable[Path]) -> Search:
-    clouds: dict[Path, None] = {}
-    others: dict[Path, None] = {}
-    for path in map(Path, paths):
+def search_clouds(paths: Iterable[Where]) -> Search[Where]:
+    clouds: dict[Where, None] = {}
+    others: dict[Where, None] = {}
+    for path in paths:
         if not path.exists():
             raise InputError(f'{path}: no such file or folder')
         if not path.is_dir():
@@ -101,19 +103,18 @@ def search_clouds(paths: Iterable[Path]) -> Search:
     return Search(list(clouds), [file for file in others if file not in clouds])
 
 
-def _is_cloud(file: Path) -> bool:
+def _is_cloud(file: Location) -> bool:
     is_kitti_note = file.name in _KITTI_NOTES and file.with_name('velodyne').exists()
     return file.suffix.lower() in _READERS and not is_kitti_note
 
 
-def _files_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
+def _files_under(folder: Where, visited: set[Where]) -> Iterator[Where]:
     if folder.resolve() in visited:  # Links can form a loop.
         return
     visited.add(folder.resolve())
     with naming(folder):
-        names = sorted(name for name in os.listdir(folder) if not name.startswith('.'))
-    for name in names:
-        path = folder / name
+        paths = [path for path in folder.iterdir() if not path.name.startswith('.')]
+    for path in sorted(paths, key=lambda path: path.name):
         if path.is_dir():
             yield from _files_under(path, visited)
         else:

@@ -12,13 +12,10 @@ from .cloud import Columns, ReadOptions
 from .cloud_file import CloudFile
 from .columns import roles_from_option
 from .labelling import Labelling, as_codes
+from .names import sidecar_places
 from .sidecars import KITTI_CLASS_MASK, kitti_labels
 
 _COLUMNS = 'x,y,z,intensity'
-
-
-def _label_name(scan: Path) -> str:
-    return f'{scan.stem}.label'
 
 
 class KittiFile(CloudFile):
@@ -35,11 +32,10 @@ class KittiFile(CloudFile):
                 f'is not rows of float32 {options.columns or _COLUMNS}; '
                 'it is truncated or misnamed, or needs --columns'
             )
-        name = _label_name(path)
-        places = (path.with_name(name), path.absolute().parent / '..' / 'labels' / name)
         if 'label' not in self._roles:
-            self.sidecar = next((place for place in places if place.is_file()), None)
+            self.sidecar = next((place for place in sidecar_places(path) if place.is_file()), None)
         if self.sidecar and (labels := kitti_labels(self.sidecar).count) != self.count:
+            name = self.sidecar.name
             raise InputError(f'has {self.count:,} points, but {name} has {labels:,} labels')
         super().__init__(path, options, self._roles, dtype.itemsize)
 
@@ -50,10 +46,6 @@ class KittiFile(CloudFile):
             values = values[~np.isnan(values)]
         is_fraction = ((values >= 0) & (values <= 1)).all()
         return bool(is_fraction or (values == values.clip(0, 0xFFFF).round()).all())
-
-    @property
-    def output_name(self) -> str:
-        return _label_name(self.path)
 
     def _read(self, size: int, roles: Sequence[str]) -> Iterator[Columns]:
         blocks = self._rows.read(size, self._roles, roles)

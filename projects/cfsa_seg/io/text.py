@@ -14,12 +14,12 @@ from .cloud import FIELDS, Columns, ReadOptions
 from .cloud_file import CloudFile
 from .headers import miscount
 from .labelling import Labelling
+from .names import sidecar_places
 from .sidecars import LabelLines
 from .text_layout import TextLayout, find_layout
 from .text_rows import ROW, TextRows, as_text, text_encoding
 
 _OUTPUT_SUFFIXES = ('.txt', '.csv', '.xyz')  # The columns of .pts are fixed, and none is a class.
-SUFFIXES = (*_OUTPUT_SUFFIXES, '.pts')
 _PTS_COUNT = re.compile(r'\s*\d+\s*$')  # Each scan starts with its point count.
 _PTS_ROW = re.compile(rf'(?!{_PTS_COUNT.pattern}){ROW.pattern}')
 _PTS_COLUMNS = {4: 'x,y,z,intensity', 7: 'x,y,z,intensity,red,green,blue'}
@@ -37,7 +37,7 @@ class TextFile(CloudFile):
             row_pattern=_PTS_ROW if is_pts else ROW,
             dropped_lines=_PTS_COUNT if is_pts else None,
         )
-        sidecar = path.with_suffix('.labels')
+        (sidecar,) = sidecar_places(path)
         # Semantic3D's scans have the columns of a .pts file.
         is_standard = is_pts or (sidecar.is_file() and layout.width == 7)
         self._roles = self._find_roles(layout, options.columns, is_standard)
@@ -70,10 +70,6 @@ class TextFile(CloudFile):
         except InputError as error:
             raise InputError(f'{error}; mend it, or skip a column with --columns') from None
         return columns.customary_roles(sample)
-
-    @property
-    def output_name(self) -> str:
-        return f'{self.path.stem}.txt' if self._is_pts else self.path.name
 
     @property
     def output_suffixes(self) -> tuple[str, ...]:
