@@ -1,6 +1,7 @@
 """LAS, LAZ and COPC."""
 
 import copy
+import functools
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +15,7 @@ from ..errors import InputError
 from ..files import atomic_path
 from .cloud import Cloud, Columns, ReadOptions, naming
 from .cloud_file import CloudFile
+from .copc import Octree
 from .labelling import Labelling
 from .las_copy import write_copy
 from .las_count import check_last_points, count_points
@@ -75,8 +77,15 @@ class LasFile(CloudFile):
             finally:
                 unpacked._spool = None
 
+    @functools.cached_property
+    def _octree(self) -> Octree | None:
+        with naming(self.path):
+            return Octree.of(self._layout)
+
     @property
     def output_name(self) -> str:
+        if _is_named_copc(self.path) and self._octree:
+            return self.path.name
         return re.sub(r'(?i)\.copc(?=\.laz$)', '', self.path.name)
 
     @property
@@ -87,7 +96,11 @@ class LasFile(CloudFile):
         self, path: Path, codes: Sequence[int], confidence: bool = False, extra: Iterable[str] = ()
     ) -> None:
         super().check_output(path, codes, confidence, extra)
-        _refuse_copc_name(path)
+        if _is_named_copc(path) and not self._octree:
+            raise InputError(
+                f'{path}: would be plain LAZ, not COPC, since {self.path.name} has no valid '
+                'octree to keep; leave .copc out of its name'
+            )
         if path.suffix.lower() == '.laz' and self._layout.point_format in (9, 10):
             with naming(self.path):
                 self._check_one_channel()
@@ -106,23 +119,25 @@ class LasFile(CloudFile):
         except InputError as error:
             if self._max_code == 0xFF:
                 raise
-            raise InputError(f'{error}; convert it to LAS 1.4 with point format 6-10') from None
+            raise InputError(
+                f'{error}; convert it to LAS 1.4 with point format 6-10, or use --map-codes'
+            ) from None
 
     def _write(self, out: BinaryIO, suffix: str, labelling: Labelling) -> None:
         blocks = self._records(self._rows_at_once)
-        write_copy(self._layout, blocks, labelling, out, compress=suffix == '.laz')
+        write_copy(self._layout, blocks, labelling, out, suffix == '.laz', self._octree)
 
 
-def _refuse_copc_name(path: Path) -> None:
-    if path.name.lower().endswith('.copc.laz'):
-        raise InputError(f'{path}: would be plain LAZ, not COPC; leave .copc out of its name')
+def _is_named_copc(path: Path) -> bool:
+    return path.name.lower().endswith('.copc.laz')
 
 
 def write_las(path: Path, cloud: Cloud) -> None:
     """Write a new LAS 1.4 file in millimetre steps, compressed if `path` ends in .laz."""
     import laspy
 
-    _refuse_copc_name(path)
+    if _is_named_copc(path):
+        raise InputError(f'{path}: would be plain LAZ, not COPC; leave .copc out of its name')
     if not np.isfinite(cloud.xyz).all():
         raise InputError(f'{path}: LAS cannot hold NaN or infinite coordinates')
     header = laspy.LasHeader(version='1.4', point_format=7 if 'red' in cloud.fields else 6)

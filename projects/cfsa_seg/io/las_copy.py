@@ -6,12 +6,12 @@ from typing import BinaryIO
 import numpy as np
 
 from ..errors import InputError
+from .copc import HIERARCHY, INFO, Octree
 from .labelling import Labelling
 from .las_fields import EXTRA_BYTES, PointFormat
 from .las_layout import COMPRESSED_BIT, LASZIP, VLR_HEAD, Key, Layout
 from .las_points import new_laszip_record, write_points
 
-_COPC = {(b'copc', 1), (b'copc', 1000)}  # They index chunks, which the copy lays out anew.
 _COPY_BYTES = 1 << 24
 
 
@@ -21,8 +21,12 @@ def write_copy(
     labelling: Labelling,
     out: BinaryIO,
     compress: bool,
+    octree: Octree | None = None,
 ) -> None:
-    """Write the file of `layout`, whose raw records `blocks` yields, with new classes."""
+    """Write the file of `layout`, whose raw records `blocks` yields, with new classes.
+
+    Given the file's `octree`, a compressed copy is COPC too.
+    """
     point_format = PointFormat(layout)
     columns = labelling.added(point_format.names)
     point_size = layout.point_size + sum(dtype.itemsize for _, dtype in columns)
@@ -31,11 +35,13 @@ def write_copy(
         added[EXTRA_BYTES] = point_format.describe_with(columns)
     laszip = None
     if compress:
-        laszip = new_laszip_record(layout.point_format, point_size)
+        laszip = new_laszip_record(layout.point_format, point_size, chunks_vary=bool(octree))
         added[LASZIP] = laszip.record_data()
     if max([point_size, *map(len, added.values())]) > 0xFFFF:
         raise InputError('has too many extra bytes to add more')
-    dropped = {LASZIP, *_COPC, *added}
+    dropped = {LASZIP, HIERARCHY, *added}
+    if not (octree and laszip):
+        dropped.add(INFO)
 
     header = layout.header()
     vlrs = [layout.read(vlr.start, vlr.end) for vlr in layout.vlrs if vlr.key not in dropped]
@@ -53,8 +59,14 @@ def write_copy(
         if header[name]:
             header[name] = labelling.count
 
-    write_points(out, _labelled(point_format, blocks, labelling), laszip)
-    _copy_tail(layout, out, header, dropped)
+    labelled = _labelled(point_format, blocks, labelling)
+    if octree and laszip:
+        index_start = octree.write(out, labelled, laszip)
+        _copy_tail(layout, out, header, dropped)
+        header['evlr_start'], header['evlr_count'] = index_start, header['evlr_count'] + 1
+    else:
+        write_points(out, labelled, laszip)
+        _copy_tail(layout, out, header, dropped)
     out.seek(0)
     out.write(header.reshape(1).view(np.uint8)[: len(layout.standard_header)].data)
 

@@ -17,7 +17,7 @@ Key = tuple[bytes, int]  # A record's user and number.
 LASZIP: Key = (b'laszip encoded', 22204)
 COMPRESSED_BIT = 0x80
 VLR_HEAD = struct.Struct('<2s16sHH32s')
-_EVLR_HEAD = struct.Struct('<2s16sHQ32s')
+EVLR_HEAD = struct.Struct('<2s16sHQ32s')
 
 
 def _sparse_dtype(size: int, /, **fields: tuple[str, int]) -> np.dtype:
@@ -85,7 +85,7 @@ class Layout:
             )
             self.evlr_start = int(header['evlr_start']) if header['evlr_count'] else 0
             self.evlrs = _walk(
-                file, _EVLR_HEAD, self.evlr_start, int(header['evlr_count']), self.file_size
+                file, EVLR_HEAD, self.evlr_start, int(header['evlr_count']), self.file_size
             )
         self.waveform_start = int(header['waveform_start'])
         if not self.points_start <= self.waveform_start < self.file_size:

@@ -122,11 +122,17 @@ def _decoder(
         return kind(file, laszip.record, lazrs.DecompressionSelection(layers))
 
 
-def new_laszip_record(point_format: int, point_size: int) -> 'lazrs.LazVlr':
-    vlr = lazrs.LazVlr.new_for_compression(point_format, point_size - POINT_SIZES[point_format])
+def new_laszip_record(point_format: int, point_size: int, chunks_vary: bool) -> 'lazrs.LazVlr':
+    extra_bytes = point_size - POINT_SIZES[point_format]
+    vlr = lazrs.LazVlr.new_for_compression(point_format, extra_bytes, chunks_vary)
     # lazrs gives the wave packets of formats 4 and 5 a version 2, which LASzip refuses to read.
     stated, standard = (struct.pack('<3H', *_WAVE_PACKET_ITEM, version) for version in (2, 1))
     return lazrs.LazVlr(vlr.record_data().replace(stated, standard))
+
+
+def new_compressor(out: BinaryIO, vlr: 'lazrs.LazVlr') -> 'lazrs.LasZipCompressor':
+    kind = lazrs.ParLasZipCompressor if threads_are_safe() else lazrs.LasZipCompressor
+    return kind(out, vlr)
 
 
 def write_points(out: BinaryIO, blocks: Iterable[np.ndarray], vlr: 'lazrs.LazVlr | None') -> None:
@@ -134,9 +140,8 @@ def write_points(out: BinaryIO, blocks: Iterable[np.ndarray], vlr: 'lazrs.LazVlr
     if vlr is None:
         out.writelines(block.data for block in blocks)
         return
-    kind = lazrs.ParLasZipCompressor if threads_are_safe() else lazrs.LasZipCompressor
     try:
-        compressor = kind(out, vlr)
+        compressor = new_compressor(out, vlr)
         for block in blocks:
             compressor.compress_many(block.reshape(-1))
         compressor.done()
