@@ -83,3 +83,22 @@ def test_someone_s_file_is_not_replaced(tmp_path, name):
     with pytest.raises(InputError, match=f'{name}.*--overwrite'):
         submit(tmp_path, 'scannet', {'a.bin': np.arange(3)})
     assert (tmp_path / name).read_text() == 'theirs'
+
+
+def test_the_description_has_a_line_for_each_question():
+    text = FORMATS['semantickitti'].description({'code_url': 'https://example.org', 'name': 'Ü'})
+    assert text == 'name: Ü\npdf url: \ncode url: https://example.org\n'
+
+
+@pytest.mark.parametrize(
+    ('benchmark', 'answers', 'cause'),
+    [
+        ('semantickitti', {'pdf': 'a'}, 'takes name, pdf_url, code_url, not pdf'),
+        ('semantickitti', {'name': 'a\ncode url: b'}, 'one line'),
+        ('semantickitti', {'name': ['split', 'at a comma']}, 'in quotes'),
+        ('scannet', {'name': 'a'}, 'takes nothing'),
+    ],
+)
+def test_a_description_that_would_be_misread_is_refused(benchmark, answers, cause):
+    with pytest.raises(InputError, match=cause):
+        FORMATS[benchmark].description(answers)

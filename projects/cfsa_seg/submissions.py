@@ -5,7 +5,7 @@ Each scan is a file of its own, so ranks can share a folder; one of them then pa
 
 import re
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
@@ -27,6 +27,18 @@ class Submission:
     ids: tuple[int, ...]
     binary: bool = False
     lists_folders: bool = False
+    asks: tuple[str, ...] = ()  # The lines of its description.txt, if it has one.
+
+    def description(self, answers: Mapping[str, object]) -> str:
+        """The text of description.txt. `pdf_url` answers "pdf url", and so on."""
+        keys = {question.replace(' ', '_'): question for question in self.asks}
+        for key, answer in answers.items():
+            if key not in keys:
+                known = ', '.join(keys) or 'nothing'
+                raise InputError(f"this benchmark's description takes {known}, not {key}")
+            if not isinstance(answer, str) or len(answer.splitlines()) > 1:
+                raise InputError(f"the description's {key} must be one line of text, in quotes")
+        return ''.join(f'{question}: {answers.get(key, "")}\n' for key, question in keys.items())
 
     def check(
         self, folder: Path, lidar_paths: Iterable[str], zip_path: Path, guard: Guard = _CAUTIOUS
@@ -57,9 +69,14 @@ class Submission:
         return path
 
     def pack(
-        self, folder: Path, files: Iterable[Path], zip_path: Path, guard: Guard = _CAUTIOUS
+        self,
+        folder: Path,
+        files: Iterable[Path],
+        zip_path: Path,
+        guard: Guard = _CAUTIOUS,
+        description: str = '',
     ) -> None:
-        """Zip exactly `files`, under their names relative to `folder`."""
+        """Zip exactly `files`, under their names relative to `folder`, and any `description`."""
         entries = {path.relative_to(folder) for path in files}
         if self.lists_folders:
             entries |= {parent for entry in entries for parent in entry.parents[:-1]}
@@ -69,6 +86,8 @@ class Submission:
         ):
             for entry in sorted(entries):
                 archive.write(folder / entry, entry)
+            if description:
+                archive.writestr('description.txt', description)
 
 
 def _semantickitti_name(scan: PurePath) -> str:
@@ -94,6 +113,7 @@ FORMATS = {
         (10, 11, 15, 18, 20, 30, 31, 32, 40, 44, 48, 49, 50, 51, 70, 71, 72, 80, 81),
         binary=True,
         lists_folders=True,  # The official validator looks for them.
+        asks=('name', 'pdf url', 'code url'),
     ),
     'semantic3d': Submission(_semantic3d_name, tuple(range(1, 9))),
     'scannet': Submission(

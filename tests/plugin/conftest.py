@@ -3,8 +3,10 @@
 import pickle
 from pathlib import Path
 
+import laspy
 import numpy as np
 import pytest
+from plyfile import PlyData, PlyElement
 
 from cfsa_seg.io import write_las
 from cfsa_seg.prepare import prepare_s3dis, prepare_semantic3d, prepare_semantickitti
@@ -65,6 +67,44 @@ def write_scannet(root):
         )
 
 
+def write_dales(root):
+    """The LAS release, and beside it DALES Objects, which has the same points as PLY."""
+    for seed, tile in enumerate(['train/5080_54435', 'train/5190_54400', 'test/5080_54400']):
+        points, labels = coloured(seed)
+        xyz, codes = 10 * points[:, :3], labels % 9
+        las = laspy.create(point_format=1, file_version='1.2')
+        las.header.offsets, las.header.scales = [508_000, 5_443_500, 0], [0.01] * 3
+        las.x, las.y, las.z = (xyz + las.header.offsets).T
+        las.classification = codes
+        for release in ('dales_las', 'DALESObjects'):
+            (root / release / tile).parent.mkdir(parents=True, exist_ok=True)
+        las.write(root / 'dales_las' / f'{tile}.las')
+        rows = np.rec.fromarrays(
+            [*xyz.T, points[:, 3], codes, labels],
+            formats='f4,f4,f4,i4,i4,i4',
+            names='x,y,z,intensity,sem_class,ins_class',
+        )
+        PlyData([PlyElement.describe(rows, 'testing')]).write(
+            root / 'DALESObjects' / f'{tile}_new.ply'
+        )
+
+
+def write_toronto3d(root):
+    """CloudCompare's export: UTM coordinates as doubles, and the labels as floats."""
+    root.mkdir()
+    (root / 'Mavericks_classes_9.txt').write_text('Unclassified 0\nGround 1\n')
+    for number in range(1, 5):
+        points, labels = coloured(number)
+        xyz = points[:, :3] + np.array([627_285, 4_841_948 + 250 * number, 140])
+        rows = np.rec.fromarrays(
+            [*xyz.T, *points[:, 3:].T, *np.full((3, len(xyz)), np.nan), labels % 9],
+            formats='f8,f8,f8,u1,u1,u1,f4,f4,f4,f4',
+            names='x,y,z,red,green,blue,'
+            'scalar_Intensity,scalar_GPSTime,scalar_ScanAngleRank,scalar_Label',
+        )
+        PlyData([PlyElement.describe(rows, 'vertex')]).write(root / f'L00{number}.ply')
+
+
 @pytest.fixture(scope='session')
 def project(tmp_path_factory):
     """A folder with data/, as the configs expect to find it."""
@@ -74,6 +114,8 @@ def project(tmp_path_factory):
     write_semantickitti(root / 'data' / 'semantickitti')
     write_semantic3d(root / 'data' / 'semantic3d')
     write_scannet(root / 'data' / 'scannet')
+    write_dales(root / 'data')
+    write_toronto3d(root / 'data' / 'Toronto_3D')
     for seed, split in enumerate(['train', 'val']):
         write_las(root / 'data' / 'powerline' / split / 'a.laz', room(seed, 2500))
     return root

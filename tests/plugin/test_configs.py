@@ -1,5 +1,6 @@
 """Every shipped config through the real Runner, and the leaderboard files."""
 
+import json
 import zipfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from mmengine.hooks import Hook
 
 from cfsa_seg import InputError
 from cfsa_seg.plugin import scripts
+from cfsa_seg.synthetic import room
 
 CONFIGS = Path(__file__).parents[2] / 'configs'
 SHIPPED = sorted(
@@ -18,6 +20,7 @@ SHIPPED = sorted(
     for path in CONFIGS.rglob('*.py')
     if '_base_' not in path.parts and path.stem != 'airborne'  # See airborne/test_build.py.
 )
+SPLITS = ('train', 'val', 'test')
 pytestmark = pytest.mark.usefixtures('in_project')
 
 
@@ -107,6 +110,9 @@ def test_unlabelled_scans_give_a_submission_and_no_score(name, split, entries, i
     with pytest.raises(InputError, match='submission_prefix'):
         small_runner(f'cfsa_{name}.py', tmp_path, **options).test()
     options['test_evaluator.submission_prefix'] = str(tmp_path / 'upload')
+    if name == 'semantickitti':
+        options['test_evaluator.description.name'] = 'Ours'
+        entries = [*entries, 'description.txt']
     (tmp_path / 'upload.zip').write_text('mine')
     with pytest.raises(InputError, match=r'upload\.zip: exists'):
         small_runner(f'cfsa_{name}.py', tmp_path, **options).test()
@@ -115,8 +121,33 @@ def test_unlabelled_scans_give_a_submission_and_no_score(name, split, entries, i
     with zipfile.ZipFile(tmp_path / 'upload.zip') as archive:
         assert [entry for entry in archive.namelist() if not entry.endswith('/')] == entries
         data = archive.read(entries[0])
+        if name == 'semantickitti':
+            assert archive.read('description.txt') == b'name: Ours\npdf url: \ncode url: \n'
     labels = np.frombuffer(data, '<u4') if name == 'semantickitti' else np.array(data.split(), int)
     assert len(labels) == 2500 and set(labels) <= ids
+
+
+@pytest.mark.parametrize(
+    ('name', 'folder', 'trained_on', 'fifth'),
+    [
+        ('dales', 'dales_las', ['5080_54435', '5190_54400'], 'power lines'),
+        ('dales', 'DALESObjects', ['5080_54435_new', '5190_54400_new'], 'power lines'),
+        ('toronto3d', 'Toronto_3D', ['L001', 'L003', 'L004'], 'utility line'),
+    ],
+)
+def test_the_benchmarks_with_wires_keep_their_splits_and_codes(
+    name, folder, trained_on, fifth, tmp_path
+):
+    options = {f'{split}_dataloader.dataset.data_root': f'data/{folder}' for split in SPLITS}
+    options['test_evaluator.out_file'] = str(tmp_path / 'scores.json')
+    runner = small_runner(f'randla_{name}.py', tmp_path, **options)
+    assert [path.stem for path in runner.train_loop.dataloader.dataset.files] == trained_on
+    runner.test()
+    scores = json.loads((tmp_path / 'scores.json').read_text())
+    # Code 0 is not scored, and 7 is a class here, though it is noise in ASPRS's codes.
+    truth = np.bincount(room(2, 2500).labels % 9, minlength=9)[1:]
+    assert truth[6] and np.sum(scores['matrix'], 1).tolist() == truth.tolist()
+    assert scores['classes'][4]['name'] == fifth
 
 
 def test_a_scene_past_the_memory_limit_scores_the_same(tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .. import ops
+from ..errors import InputError
 from .pyramid import nearest_rows
 
 _KEYS = ('sa_xyz', 'sa_features', 'sa_indices', 'fp_xyz', 'fp_features', 'fp_indices', 'fa_points')
@@ -34,6 +35,13 @@ class Levels(Mapping):
         """Read any backbone that gives `sa_xyz` and `sa_features`."""
         if isinstance(outputs, Levels):
             return outputs
+        if not (isinstance(outputs, Mapping) and {'sa_xyz', 'sa_features'} <= outputs.keys()):
+            kind = f'a {type(outputs).__name__}'
+            given = ', '.join(outputs) if isinstance(outputs, Mapping) else kind
+            raise InputError(
+                'HFF and our heads need a backbone that gives sa_xyz and sa_features, as '
+                f'CFSABackbone and PointNet2SASSG do; this one gives {given}'
+            )
         xyz = list(outputs['sa_xyz'])
         features = [
             points.new_zeros(points.shape[:2].numel(), 0) if f is None else f.mT.flatten(0, 1)

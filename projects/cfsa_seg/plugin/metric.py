@@ -37,6 +37,7 @@ class SceneMetric(BaseMetric):
         submission_prefix: The folder for predictions. They are packed into that name + .zip.
         out_file: Where to write the scores and the confusion matrix as JSON.
         job: What the record of that file says it was made from.
+        description: For SemanticKITTI's description.txt: `name`, `pdf_url` and `code_url`.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class SceneMetric(BaseMetric):
         collect_device: str = 'cpu',
         prefix: str = '',
         job: str | None = None,
+        description: dict[str, str] | None = None,
     ) -> None:
         super().__init__(collect_device, prefix or 'unused')
         self.prefix = prefix or None  # mmengine warns of a missing one.
@@ -55,6 +57,7 @@ class SceneMetric(BaseMetric):
                 f'submission_prefix needs submission to be one of {", ".join(FORMATS)}'
             )
         self.submission = FORMATS.get(submission) if submission else None
+        self.description = self.submission.description(description or {}) if self.submission else ''
         self.out_file = Path(out_file) if out_file else None
         self.folder = Path(submission_prefix) if submission_prefix else None
         self.job, self.guard = job, Guard()
@@ -113,7 +116,8 @@ class SceneMetric(BaseMetric):
     def compute_metrics(self, results: list) -> dict[str, float]:
         if self.folder and self.submission:
             archive = _archive_of(self.folder)
-            self.submission.pack(self.folder, (file for _, file in results), archive, self.guard)
+            files = (file for _, file in results)
+            self.submission.pack(self.folder, files, archive, self.guard, self.description)
             print_log(f'Wrote {archive}', 'current')
         scenes = [counts for counts, _ in results]
         if any(counts is None for counts in scenes):
