@@ -5,19 +5,18 @@ import os
 import statistics
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 
 import torch
 from harness import network_case
 from networks import papers_network
 from torch import Tensor
 
-from cfsa_seg import ops
 from cfsa_seg.nn.pyramid import build_pyramid
+from cfsa_seg.ops.adjacency import spconv_runs_on
 from cfsa_seg.ops.dispatch import uses_triton
 
 CLASSES = 13
-BASELINE, DEFINITIONS, TRITON = 'RandLA-Net', 'CFSA by definitions', 'CFSA on Triton'
+BASELINE, DEFAULT, TRITON = 'RandLA-Net', 'CFSA by default', 'CFSA on Triton'
 
 
 def crops(batch: int, count: int) -> Tensor:
@@ -58,10 +57,10 @@ def median_seconds(names: list[str], work: str, points: Tensor, rounds: int) -> 
     seconds: dict[str, list[float]] = {name: [] for name in names}
     for _ in range(2 + rounds):  # The first two compile kernels and fill the allocator's cache.
         for name, case in cases.items():
-            with nullcontext() if name == TRITON else ops.plain_pytorch():
-                start = clock()
-                case()
-                seconds[name].append(clock() - start)
+            os.environ['CFSA_SEG_TRITON'] = str(int(name == TRITON))
+            start = clock()
+            case()
+            seconds[name].append(clock() - start)
     return [statistics.median(runs[2:]) for runs in seconds.values()]
 
 
@@ -78,12 +77,14 @@ def main() -> None:
     if min(options.points, options.rounds, *options.batches) < 1:
         parser.error('--points, --batches and --rounds must be at least 1')
 
-    names = [BASELINE, DEFINITIONS]
+    names = [BASELINE, DEFAULT]
     os.environ['CFSA_SEG_TRITON'] = '1'
     if on_gpu and uses_triton(torch.empty(0, device=options.device)):
         names.append(TRITON)
     else:
         print('The Triton path is left out: docs/gpu.md says what it needs.')
+    if not spconv_runs_on(options.device.type):
+        print('spconv is not built for this device, so the default search runs without it.')
     hardware = torch.cuda.get_device_name(options.device) if on_gpu else options.device
     print(
         f'{hardware}, torch {torch.__version__}, float32, {options.points:,} points, '

@@ -17,6 +17,13 @@ def device():
 
 
 @pytest.fixture
+def as_on_a_gpu(monkeypatch):
+    """Let the CPU too search as a GPU does without Triton."""
+    monkeypatch.setattr(dispatch, '_HOST_DEVICE', None)
+    monkeypatch.setenv('CFSA_SEG_TRITON', '0')
+
+
+@pytest.fixture
 def launches(monkeypatch, device):
     """Turn the Triton path on for `device`, and list the names of the kernels that it runs."""
     triton = pytest.importorskip('triton')

@@ -1,7 +1,6 @@
 """The whole network on the GPU's paths."""
 
 import copy
-import importlib
 
 import pytest
 import torch
@@ -12,7 +11,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from cfsa_seg import ops
 from cfsa_seg.nn import Network
 from cfsa_seg.ops import dispatch
-from cfsa_seg.ops.bucket_search import bucket_search
 
 PARTS = {
     'cfsa': {},
@@ -57,7 +55,7 @@ def test_triton_trains_as_the_definitions_do(launches, device, monkeypatch):
     results = logits_and_gradient(network, points)
     assert {'select_neighbours', 'encoded_backward', 'max_backward'} < set(launches)
     # The search that a GPU uses without Triton, on any device.
-    monkeypatch.setattr(importlib.import_module('cfsa_seg.ops.knn'), '_search_one', bucket_search)
+    monkeypatch.setattr(dispatch, '_HOST_DEVICE', None)
     with ops.plain_pytorch():
         assert_close(results, logits_and_gradient(network, points))
 

@@ -51,9 +51,9 @@ def as_rows(indices: Tensor, points_per_sample: int) -> Tensor:
     return indices.flatten(0, 1)
 
 
-def nearest_rows(coarse: Tensor, fine: Tensor) -> Tensor:
+def nearest_rows(coarse: Tensor, fine: Tensor, check_finite: bool = True) -> Tensor:
     """(B * n, 1): for each fine point, the nearest coarse row of its sample."""
-    return as_rows(ops.knn(coarse, fine, 1)[0], coarse.shape[1])
+    return as_rows(ops.knn(coarse, fine, 1, check_finite)[0], coarse.shape[1])
 
 
 @torch.no_grad()
@@ -65,7 +65,7 @@ def build_pyramid(
     generator = torch.Generator().manual_seed(0) if repeatable else None
     for ratio in ratios:
         batch, count, _ = xyz.shape
-        indices, distances = ops.knn(xyz, xyz, k)
+        indices, distances = ops.knn(xyz, xyz, k, check_finite=xyz is pyramid.xyz[0])
         level = Neighbourhood(xyz.reshape(-1, 3), as_rows(indices, count))
         kept, parents = sampling(level, distances[..., -1], max(count // ratio, 1), generator)
         xyz = level.xyz.index_select(0, kept).view(batch, -1, 3)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .. import ops
-from ..ops.dispatch import uses_triton
+from ..ops.dispatch import searches_on_host
 from .pyramid import Neighbourhood, as_rows, nearest_rows
 from .registry import register
 
@@ -47,8 +47,8 @@ def _random_times(spacing: Tensor, generator: torch.Generator | None) -> Tensor:
 def _parents(level: Neighbourhood, kept: Tensor, batch: int) -> Tensor:
     fine = level.xyz.view(batch, -1, 3)
     coarse = level.xyz.index_select(0, kept).view(batch, -1, 3)
-    if uses_triton(fine):  # Picking out the points that need a search would wait for the host.
-        return nearest_rows(coarse, fine)
+    if not searches_on_host(fine):  # Picking out the points that need a search would be a wait.
+        return nearest_rows(coarse, fine, check_finite=False)
     # Nearly every point has a kept one among its neighbours, and the first such is the nearest.
     parents = ops.first_kept(level.neighbours, kept).view(batch, -1)
     for sample, found in enumerate(parents):

@@ -12,7 +12,7 @@ from .dispatch import kernels_enabled
 
 ADJACENT = 27  # The cells of a block, in the order of `itertools.product((-1, 0, 1), repeat=3)`.
 OWN_CELL = 13  # The middle one.
-_MAX_RULEBOOK_VOLUME = 2**31 - 1  # Past this, spconv silently joins distant cells.
+MAX_RULEBOOK_VOLUME = 2**31 - 1  # Past this, spconv silently joins distant cells.
 
 
 def adjacent_cells(cells: Tensor, shape: Sequence[int]) -> Tensor:
@@ -20,8 +20,8 @@ def adjacent_cells(cells: Tensor, shape: Sequence[int]) -> Tensor:
 
     `cells` is (M, 4): distinct rows of sample, x, y and z, from 0 to below the four of `shape`.
     """
-    use_rulebook = len(cells) > 1 and math.prod(shape) < _MAX_RULEBOOK_VOLUME and kernels_enabled()
-    if use_rulebook and _spconv_runs_on(cells.device.type):
+    use_rulebook = len(cells) > 1 and math.prod(shape) < MAX_RULEBOOK_VOLUME and kernels_enabled()
+    if use_rulebook and spconv_runs_on(cells.device.type):
         return _from_rulebook(cells, shape)
     return _by_definition(cells, shape)
 
@@ -53,7 +53,7 @@ def _from_rulebook(cells: Tensor, shape: Sequence[int]) -> Tensor:
 
 
 @functools.cache
-def _spconv_runs_on(device_type: str) -> bool:
+def spconv_runs_on(device_type: str) -> bool:
     if importlib.util.find_spec('spconv') is None:
         return False
     from spconv.cppconstants import CPU_ONLY_BUILD  # Late: small inputs never need spconv.

@@ -13,7 +13,7 @@ from torch.torch_version import TorchVersion
 
 from .cpu import functions
 
-_TRITON_DEVICE = 'cuda'
+_HOST_DEVICE, _TRITON_DEVICE = 'cpu', 'cuda'
 _MIN_TRITON = '3.3'  # Earlier releases cannot compile the kernels that index tuples.
 _MIN_CAPABILITY = 80  # Ampere, the oldest NVIDIA GPU that Triton supports.
 
@@ -48,6 +48,11 @@ def uses_triton(tensor: Tensor) -> bool:
         and not torch.are_deterministic_algorithms_enabled()  # Gradients are added atomically.
         and triton_runs_on(tensor.device)
     )
+
+
+def searches_on_host(tensor: Tensor) -> bool:
+    """Whether numba searches these points. Elsewhere, reading a value makes the host wait."""
+    return tensor.device.type == _HOST_DEVICE and not uses_triton(tensor)
 
 
 @functools.cache

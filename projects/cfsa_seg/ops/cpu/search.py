@@ -59,10 +59,14 @@ def _adjacent(cells: np.ndarray, shape: np.ndarray) -> np.ndarray:
     return adjacent_cells(of_one_sample, [1, *shape.tolist()]).numpy()
 
 
+def check_magnitude(largest: float) -> None:
+    if not largest < _MAX_COORDINATE:
+        raise ValueError(f'knn needs finite coordinates below {_MAX_COORDINATE:g}')
+
+
 def _fit_grid(support: np.ndarray, query: np.ndarray, k: int) -> Grid:
     corners = bounds(support) if query is support else np.vstack([bounds(support), bounds(query)])
-    if not np.abs(corners).max() < _MAX_COORDINATE:
-        raise ValueError(f'knn needs finite coordinates below {_MAX_COORDINATE:g}')
+    check_magnitude(np.abs(corners).max())
     origin = corners.min(0)
     extent = corners.max(0) - origin
     longest = extent.max()
