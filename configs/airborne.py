@@ -35,15 +35,15 @@ optim_wrapper = dict(optimizer=dict(type='MuonAdamW', lr=0.006, weight_decay=0.0
 # Low noise is in a third of the crops anyway. The others would be in a tenth or fewer.
 emphasis = {'low noise': 0.2, 'other': 1.5, 'wire': 3, 'tower': 7, 'bridge': 4, 'high noise': 8}
 train_dataloader = dict(
-    batch_size=6,
-    sampler=dict(type='CropSampler', num_samples=500 * 6),
+    batch_size=5,
+    sampler=dict(type='CropSampler', num_samples=500 * 5),
     dataset=dict(
         type='AirborneDataset',
         data_root='work_dirs/airborne/data',
         pipeline=[
             dict(
                 type='SampleAlteredCrop',
-                crop_points=6144,
+                crop_points=8192,
                 keep_rare=True,
                 jitter=0.3,
                 emphasis=emphasis,

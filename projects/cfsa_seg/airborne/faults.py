@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from ..synthetic.geometry import log_uniform
 from . import labels as lb
-from .patch import Patch
+from .patch import LEAST_GROUND, Patch
 
 
 def add_low_noise(patch: Patch) -> None:
@@ -80,12 +80,22 @@ def close_canopy(patch: Patch) -> None:
     canopy = patch.top(patch.xyz.compress(patch.has(lb.VEGETATION), axis=0))
     canopy = ndimage.grey_closing(canopy, 2 * int(1 + patch.frame.density**-0.5 / patch.cell) + 1)
     depth = patch.sample(canopy) - patch.xyz[:, 2]
-    through = np.maximum(np.exp(-depth.clip(0) / rng.uniform(2, 6)), log_uniform(rng, 0.03, 0.4))
+    through = np.maximum(np.exp(-depth.clip(0) / rng.uniform(2, 6)), log_uniform(rng, 0.015, 0.3))
     patch.keep(rng.random(len(depth)) < through)
     # What lay behind most of the first returns is gone, so they are now their pulses' last.
     shortened = rng.random(len(patch.xyz)) < rng.random()
     shortened &= patch.has(lb.VEGETATION)
     patch.returns[shortened, 1] = patch.returns[shortened, 0]
+
+
+def clip_outline(patch: Patch) -> None:
+    """A small file, whose edges are near. The void beyond an edge is no sign of water."""
+    rng = patch.rng
+    along, across = patch.axes(patch.spot(0.2), rng.choice([0, rng.uniform(0, np.pi)]))
+    half = patch.frame.core * rng.uniform(0.15, 0.4, 2)
+    inside = ((np.abs(along) < half[0]) & (np.abs(across) < half[1])).take(patch.cells(patch.xyz))
+    if patch.has(lb.GROUND)[inside].sum() > LEAST_GROUND:
+        patch.keep(inside)
 
 
 def add_holes(patch: Patch) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from ..synthetic.geometry import SQUARE, direction, log_uniform, place
 from . import labels as lb
 from .landforms import levelling
-from .patch import Patch
+from .patch import LEAST_GROUND, Patch
 
 _MOST_COVERED = 0.93  # Of a scene's ground. With none left, nothing shows that a roof is one.
 
@@ -39,14 +39,20 @@ def add_halls(patch: Patch) -> None:
     """A hall with its wings, or a few towers."""
     rng = patch.rng
     heading = rng.uniform(0, np.pi)
-    if rng.random() < 0.22:
+    if rng.random() < 0.2:
+        _add_block(patch, heading)
+        return
+    if rng.random() < 0.2:
         for _ in range(rng.integers(1, 5)):
             plot = _Plot(patch.spot(), heading, rng.uniform(7, 35, 2))
             _build(patch, plot, log_uniform(rng, 15, 150))
         return
-    half = log_uniform(rng, 12, 150) * np.array([rng.uniform(1, 1.8), 1])
+    # Where the scene is wide enough, so is the hall: from its middle no wall is in sight.
+    half = log_uniform(rng, np.clip(patch.size.min() / 8, 12, 50), 150) * np.array(
+        [rng.uniform(1, 1.8), 1]
+    )
     plot = _Plot(patch.spot(0.3) + half[1] * rng.uniform(-0.8, 0.8, 2), heading, half)
-    height = log_uniform(rng, 3.5, 24)
+    height = log_uniform(rng, 4, 32)
     apron = plot.raster(patch) + rng.uniform(0, 25)
     if (apron > 0).any() and (np.ptp(patch.ground[apron > 0]) > 6 or rng.random() < 0.3):
         patch.reshape(levelling(patch, apron, np.median(patch.ground[apron > 0])))
@@ -55,6 +61,38 @@ def add_halls(patch: Patch) -> None:
         wing = _Plot(plot.centre + corner, heading, 4 + half * rng.uniform(0.1, 0.5, 2))
         _build(patch, wing, max(3, height * rng.uniform(0.4, 1)))
     _build(patch, plot, height)
+    for _ in range(rng.poisson(1.2)):  # Parts of the roof step up.
+        middle = place(np.append(half * rng.uniform(-0.6, 0.6, 2), 0), 0, heading)[:2]
+        part = _Plot(plot.centre + middle, heading, half * rng.uniform(0.15, 0.6, 2))
+        _build(patch, part, height + log_uniform(rng, 0.6, 8))
+    if rng.random() < 0.12:
+        _cut_out(patch, plot)
+
+
+def _add_block(patch: Patch, heading: float) -> None:
+    """Tall wings with steep roofs around a court, which may be roofed low."""
+    rng = patch.rng
+    court = _Plot(patch.spot(), heading, rng.uniform(8, 40, 2))
+    height, depth = rng.uniform(10, 40), rng.uniform(5, 16)
+    if rng.random() < 0.5:
+        _build(patch, court, rng.uniform(4, 9))
+    for side in range(4):
+        turned = heading + side * np.pi / 2
+        half_length, distance = np.roll(court.half, side)
+        centre = court.centre + (distance + depth) * direction(turned + np.pi / 2)
+        wing = _Plot(centre, turned, np.array([half_length + 2 * depth, depth]))
+        _build(patch, wing, height * rng.uniform(0.8, 1.1), steepest=0.6)
+
+
+def _cut_out(patch: Patch, plot: _Plot) -> None:
+    """Leave what a clip to the building's outline would, and some of the land to one side."""
+    rng = patch.rng
+    along, across = plot.local(patch.xyz)
+    beside = np.abs(across) - plot.half[1] - rng.uniform(0, 25)
+    land = (beside > 0) & (beside < rng.uniform(5, 30)) & (np.abs(along) < plot.half[0])
+    if (land & patch.has(lb.GROUND)).sum() > LEAST_GROUND:
+        patch.keep(land | (plot.inside(along, across) > rng.uniform(-2, 2)))
+        patch.surveyed &= patch.mask(patch.xyz)
 
 
 def add_yard(patch: Patch) -> None:
@@ -70,13 +108,13 @@ def add_yard(patch: Patch) -> None:
     patch.resurface(rows, patch.sample(plane, patch.xyz[rows]), lb.GROUND)
 
 
-def _build(patch: Patch, plot: _Plot, height: float) -> None:
+def _build(patch: Patch, plot: _Plot, height: float, steepest: float = 0.2) -> None:
     covered, rows = plot.raster(patch) > 0, plot.rows(patch)
     ground = patch.has(lb.GROUND)
     if not covered.any() or ground[rows].sum() > _MOST_COVERED * ground.sum():
         return
     eaves = patch.ground[covered].max() + height
-    roof = eaves + _roof(patch.rng, plot, *plot.local(patch.xyz[rows]))
+    roof = eaves + _roof(patch.rng, plot, *plot.local(patch.xyz[rows]), steepest)
     patch.resurface(rows, roof, lb.BUILDING)
     lean = patch.rng.normal(0, 0.18, 2)
     if patch.rng.random() < 0.65:
@@ -88,15 +126,17 @@ def _build(patch: Patch, plot: _Plot, height: float) -> None:
 
 
 def _roof(
-    rng: np.random.Generator, plot: _Plot, along: np.ndarray, across: np.ndarray
+    rng: np.random.Generator, plot: _Plot, along: np.ndarray, across: np.ndarray, steepest: float
 ) -> np.ndarray:
     """Heights over the eaves."""
     bay = 2 * plot.half[1] / rng.choice([1, 1, 1, 2, 4, 8])
     phase = (across + plot.half[1]) / bay % 1
-    rise = min(bay * log_uniform(rng, 0.005, 0.2), 12)
+    rise = min(bay * log_uniform(rng, steepest**2 / 8, steepest), 15)
     match rng.choice(['flat', 'gabled', 'vaulted', 'sawtooth'], p=[0.45, 0.35, 0.1, 0.1]):
         case 'flat':
             z = (plot.inside(along, across) < 0.5) * rng.choice([0, rng.uniform(0.3, 1.2)])
+            drains = rng.uniform(12, 40)  # Metres apart. A flat roof falls a little towards them.
+            z = z + rng.uniform(0, 0.3) * np.abs(2 * (along / drains % 1) - 1)
         case 'gabled':
             z = rise * (1 - np.abs(2 * phase - 1))
         case 'vaulted':

@@ -18,6 +18,15 @@ def add_relief(patch: Patch) -> None:
     patch.reshape(lift)
 
 
+def clear_land(patch: Patch) -> None:
+    """Water's opposite: a bare, smooth plain that returns every pulse."""
+    rng = patch.rng
+    plain = log_uniform(rng, 0.01, 0.5) * patch.noise(log_uniform(rng, 20, 120))
+    plain += rng.choice([0, log_uniform(rng, 0.01, 0.2)]) * slope(patch) / 5
+    patch.resurface(np.arange(len(patch.xyz)), patch.sample(plain), lb.GROUND)
+    patch.ground = plain
+
+
 def slope(patch: Patch) -> np.ndarray:
     along, _ = patch.axes(patch.size / 2, patch.rng.uniform(0, 2 * np.pi))
     return along * patch.rng.uniform(0.05, 1)

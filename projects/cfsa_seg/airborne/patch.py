@@ -11,6 +11,7 @@ from ..synthetic.geometry import direction
 from ..synthetic.terrain import Terrain, smooth_noise
 from . import labels as lb
 
+LEAST_GROUND = 100  # Points that a clip must leave, or nothing shows how high the rest is.
 _RASTER_NODES = 40_000
 _STEP = 12  # Metres.
 _EARTH = (lb.GROUND, lb.WATER, lb.GROUND_OR_WATER)
@@ -131,18 +132,6 @@ class Patch:
     def seen(self, xyz: np.ndarray) -> np.ndarray:
         """Which of some points, made at the core's density, the survey would have."""
         return self.covers(xyz) & (self.rng.random(len(xyz)) < self.frame.share_at(xyz))
-
-    def pulses(self, where: np.ndarray) -> np.ndarray:
-        """New points at z = 0 over the marked nodes, on a shaken lattice of the core's density."""
-        nodes = np.argwhere(where) * self.cell
-        if not len(nodes):
-            return np.empty((0, 3))
-        spacing = self.frame.density**-0.5
-        x, y = (np.arange(low, high, spacing) for low, high in zip(nodes.min(0), nodes.max(0)))
-        xyz = np.stack(np.meshgrid(x, y, 0), axis=-1).reshape(-1, 3)
-        xyz = xyz[where.take(self.cells(xyz))]
-        xyz[:, :2] += self.rng.normal(0, spacing * self.rng.uniform(0.15, 0.5), (len(xyz), 2))
-        return xyz[self.seen(xyz)]
 
     def reshape(self, lift: np.ndarray) -> None:
         """Raise the ground by a raster, and all that stands on it. Buildings stay upright."""

@@ -68,10 +68,11 @@ def add_street_things(patch: Patch) -> None:
     deck = patch.xyz[patch.has(lb.BRIDGE)]
     for spot in rng.permutation(deck)[: int(len(deck) / patch.frame.density / 300)]:
         site.add_faces(place(vehicle(rng), spot, rng.uniform(0, np.pi)), asprs.OTHER)
-    if rng.random() < 0.2:
-        foot = site.terrain.on_ground(patch.spot())
-        bars = place(crane(rng), foot, rng.uniform(0, 2 * np.pi))
-        site.add_bars(bars, rng.uniform(0.1, 0.3), asprs.OTHER)
+    if rng.random() < 0.35:
+        foot, shape = site.terrain.on_ground(patch.spot()), crane(rng) * rng.uniform(0.55, 1.1)
+        for _ in range(rng.integers(1, 3)):  # It turns between two passes of the aircraft.
+            bars = place(shape, foot, rng.uniform(0, 2 * np.pi))
+            site.add_bars(bars, rng.uniform(0.06, 0.25), asprs.OTHER)
     _merge(patch, site)
 
 

@@ -13,24 +13,26 @@ def add_water(patch: Patch) -> None:
     along, _ = patch.axes(patch.spot(0.3), rng.uniform(0, 2 * np.pi))
     winding = rng.choice([0, 1, 1, 1]) * rng.uniform(3, 25)  # Canals and quays are straight.
     along = along + winding * (patch.noise(90) + 0.15 * patch.noise(15))
-    match rng.choice(['lake', 'river', 'sea']):
+    match rng.choice(['lake', 'river', 'sea', 'sea']):
         case 'lake':
             flood(patch, inside_blob(patch, 8, 150))
         case 'river':
             flood(patch, log_uniform(rng, 2, 60) - np.abs(along))
         case 'sea':
-            flood(patch, along, swell=rng.choice([0, 1, 1]) * log_uniform(rng, 0.03, 0.3))
+            flood(patch, along, swell=log_uniform(rng, 0.04, 0.3))
 
 
-def flood(patch: Patch, inside: np.ndarray, swell: float = 0) -> None:
+def flood(patch: Patch, inside: np.ndarray, swell: float = 0, quay: bool = False) -> None:
     """Put level water where the distance `inside` is positive, and bring the banks down to it."""
     rng = patch.rng
     shore = (np.abs(inside) < 6) & patch.surveyed
     if not shore.any():
         return
-    freeboard = log_uniform(rng, 0.25, 3)
+    freeboard = log_uniform(rng, 0.8 if quay else 0.25, 3)
     level = np.quantile(patch.ground[shore], 0.05) - freeboard
-    bank = freeboard * log_uniform(rng, 0.3, 25)  # From a quay to a beach.
+    bank = freeboard * (
+        0.2 if quay else log_uniform(rng, 3 if swell else 0.3, 40)
+    )  # Up to a beach.
     lift = levelling(patch, inside + bank, level + freeboard)
     lift = np.maximum(lift, level + freeboard - patch.ground)  # No land lies below the water.
     patch.reshape(lift - freeboard * ramp(1 + inside / bank))
@@ -39,12 +41,27 @@ def flood(patch: Patch, inside: np.ndarray, swell: float = 0) -> None:
     offshore = patch.sample(inside)
     overhanging = patch.has(lb.VEGETATION) & (patch.xyz[:, 2] > level + 1 + 2 * offshore)
     rows = np.flatnonzero((offshore > 0) & ~overhanging)
-    waves = (swell + rng.uniform(0, 0.02)) * patch.noise(rng.uniform(3, 14)) * ramp(inside / 15)
-    patch.resurface(rows, level + patch.sample(waves, patch.xyz[rows]), lb.WATER)
+    waves = patch.noise(rng.uniform(3, 14)) + rng.random() * patch.noise(rng.uniform(20, 60))
+    waves *= (swell + rng.uniform(0, 0.012)) * ramp(inside / 15)
+    chop = rng.normal(0, swell * rng.uniform(0.1, 0.5), len(rows))
+    patch.resurface(rows, level + patch.sample(waves, patch.xyz[rows]) + chop, lb.WATER)
+    if swell:  # The tide leaves a beach bare.
+        beach = (patch.sample(inside) > -rng.uniform(5, 40)) & ~patch.has(lb.WATER, lb.GROUND)
+        rows = np.flatnonzero(beach)
+        patch.resurface(rows, patch.sample(patch.ground, patch.xyz[rows]), lb.GROUND)
 
     rows = np.flatnonzero(patch.has(lb.WATER))
     lots = rng.random(len(rows))
-    patch.keep_among(rows, lots < patch.sample(_echoes(patch, inside), patch.xyz[rows]))
+    echoes = _surf(patch, inside) if swell and rng.random() < 0.7 else _echoes(patch, inside)
+    patch.keep_among(rows, lots < patch.sample(echoes, patch.xyz[rows]))
+
+
+def _surf(patch: Patch, inside: np.ndarray) -> np.ndarray:
+    """The share of pulses that foam returns: most near the shore, in streaks."""
+    rng = patch.rng
+    streaks = patch.noise(log_uniform(rng, 10, 50)) + 0.5 * patch.noise(4)
+    fading = inside / log_uniform(rng, 30, 200)
+    return rng.uniform(0.6, 0.95) * ramp(0.4 * streaks + 1.1 - fading) + 0.02
 
 
 def _echoes(patch: Patch, inside: np.ndarray) -> np.ndarray:
@@ -55,38 +72,49 @@ def _echoes(patch: Patch, inside: np.ndarray) -> np.ndarray:
     ripples = patch.noise(log_uniform(rng, 8, 80)) + 0.4 * patch.noise(4)
     shallows = rng.choice([0, 1]) * np.exp(-inside.clip(0) / log_uniform(rng, 1, 40))
     share = np.maximum(glint * ramp(ripples + rng.uniform(-0.3, 2.5)), shallows)
-    return share * min(1, log_uniform(rng, 0.1, 2.5)) + log_uniform(rng, 0.001, 0.05)
+    strength = rng.choice([0, 1, 1, 1]) * min(0.9, log_uniform(rng, 0.1, 2))  # Still water is dark.
+    return share * strength + log_uniform(rng, 0.001, 0.05)
 
 
 def add_bridge(patch: Patch) -> None:
     """A straight road on a deck across a valley, a river or level ground."""
     rng = patch.rng
+    pulses = patch.xyz[patch.returns[:, 0] >= patch.returns[:, 1]]  # Before water swallows them.
     centre, heading = patch.spot(0.2), rng.uniform(0, np.pi)
-    half_length = log_uniform(rng, 3 + 4 * patch.frame.density**-0.5, 80)
-    half_width = min(log_uniform(rng, 1.3, 15), 1.5 * half_length)
+    kind = rng.choice(['valley', 'river', 'river', 'canal', 'canal', 'flyover'])
+    shortest = 2 + 3 * patch.frame.density**-0.5
+    half_length = log_uniform(rng, shortest, 15 if kind == 'canal' else 70)
+    half_width = min(log_uniform(rng, 1.8, 14), 2 * half_length)
     along, across = patch.axes(centre, heading)
     skewed = along + across * rng.normal(0, 0.25)  # Across what the bridge crosses.
     ends = patch.terrain().elevation(centre + np.outer((-1, 1), direction(heading)) * half_length)
     grade = np.clip((ends[1] - ends[0]) / (2 * half_length), -0.06, 0.06)
 
-    kind = rng.choice(['valley', 'river', 'river', 'flyover'])
-    rise = rng.uniform(4.5, 9) if kind == 'flyover' else rng.choice([0, rng.uniform(0, 2.5)])
+    rise = rng.uniform(4.5, 9) if kind == 'flyover' else rng.choice([0, 2.5 * rng.random() ** 2])
     descent = np.sqrt(along**2 + half_length**2) - half_length
     road = ends.mean() + grade * along + (rise - rng.uniform(0.03, 0.07) * descent).clip(0)
-    if kind == 'valley' or (kind == 'river' and rng.random() < 0.5):
+    if kind == 'valley' or (kind == 'river' and rng.random() < 0.7):
         depth = min(45, 2 + half_length * rng.uniform(0.1, 0.7))
         patch.reshape(valley(patch, skewed, half_length, depth))
     abutment = half_length * rng.uniform(0.05, 0.3)
     if kind == 'river':
         flood(patch, (half_length - abutment) * rng.uniform(0.5, 1) - np.abs(skewed))
+    if kind == 'canal':
+        abutment = patch.cell
+        flood(patch, half_length - np.abs(skewed), quay=True)
     approach = ramp((np.abs(skewed) - half_length) / abutment + 1)
     on_road = np.minimum(half_width + 1 - np.abs(across), half_length + 90 - np.abs(along))
     patch.reshape(levelling(patch, on_road, road) * approach)
     spanned = (np.abs(skewed) < half_length + 2) & (road - patch.ground > 0.7)
-    _lay_deck(patch, np.minimum(half_width - np.abs(across), on_road), road, spanned)
+    road_end = half_length + rng.choice([3, 90]) - np.abs(skewed)  # Often there is no new road.
+    paved = np.minimum.reduce([half_width - np.abs(across), on_road, road_end])
+    _lay_deck(patch, pulses, paved, road, spanned)
 
 
-def _lay_deck(patch: Patch, inside: np.ndarray, road: np.ndarray, spanned: np.ndarray) -> None:
+def _lay_deck(
+    patch: Patch, pulses: np.ndarray, inside: np.ndarray, road: np.ndarray, spanned: np.ndarray
+) -> None:
+    """The road takes the real `pulses`, or a change of scan pattern would give it away."""
     rng = patch.rng
     depth = patch.sample(inside)
     # Slanted pulses reach a little way under the deck's edges.
@@ -94,13 +122,14 @@ def _lay_deck(patch: Patch, inside: np.ndarray, road: np.ndarray, spanned: np.nd
     under &= depth < rng.uniform(0, 0.25) * (patch.sample(road) - patch.xyz[:, 2])
     patch.keep((depth <= 0) | under)
 
-    # The pulses over water were lost, so the road is scanned anew.
-    xyz = patch.pulses(inside > -patch.cell)
-    xyz = xyz[patch.sample(inside, xyz) > 0]
-    xyz[:, 2] = patch.sample(road, xyz) + rng.normal(0, rng.uniform(0.01, 0.04), len(xyz))
+    xyz = pulses[patch.sample(inside, pulses) > 0]
+    xyz[:, 2] = patch.sample(road, xyz) + rng.normal(0, rng.uniform(0.005, 0.04), len(xyz))
     labels = np.where(patch.sample(spanned, xyz) > 0.5, lb.BRIDGE, lb.GROUND)
-    railing = (labels == lb.BRIDGE) & (patch.sample(inside, xyz) < 0.3)
-    railing &= rng.random(len(xyz)) < rng.random()
+    rim = (labels == lb.BRIDGE) & (patch.sample(inside, xyz) < 0.3)
+    lots = rng.random(len(xyz))
+    girder = rim & (lots > rng.uniform(0.6, 1.2))
+    xyz[girder, 2] -= rng.uniform(0, 1.2, girder.sum())
+    railing = rim & (lots < rng.uniform(-0.3, 0.6))
     xyz[railing, 2] += rng.uniform(0.5, 1.2, railing.sum())
     labels[railing] = lb.OTHER
     patch.append(xyz, labels)
