@@ -30,7 +30,8 @@ def cases(n, k, c, dtype):
         'batch_norm_act': (learnt(n + 5, c), learnt(c), learnt(c), 1e-5, 0.2),
         'smallest': (torch.randint(9, (2, n)).to(dtype), n // 2 + 1),
         'first_kept': (lists, torch.randperm(n)[: n // 4 + 1]),
-        'linear': (learnt(8 * n, c), learnt(4 * k, c), learnt(4 * k), True),
+        'linear': (learnt(8 * n, c), learnt(4 * k, c), learnt(4 * k), True, learnt(8 * n, 4 * k)),
+        'add_edges': (*torch.randn(2, n, c, dtype=dtype), lists, *torch.randn(2, c, dtype=dtype)),
     }
 
 
@@ -59,6 +60,49 @@ def test_kernel_equals_definition(name, n, k, c):
         plain = results(name, arguments)
     for ours, defined in zip(fast, plain, strict=True):
         assert (ours - defined).double().norm() <= 1e-3 * defined.double().norm() + 1e-4
+
+
+@given(
+    n=st.sampled_from([0, 1, 6, 7, 3001]),
+    shape=st.sampled_from([(1, 1), (10, 20), (32, 11), (80, 80), (300, 300)]),
+    has=st.tuples(st.booleans(), st.booleans()),
+    plus=st.sampled_from([None, 'whole', 'some columns', 'transposed']),
+)
+@torch.no_grad()
+def test_linear_in_prediction_equals_definition(n, shape, has, plus):
+    torch.manual_seed(n)
+    (width, depth), (has_bias, act) = shape, has
+    added = {
+        'whole': torch.randn(n, width),
+        'some columns': torch.randn(n, width + 5)[:, 2:-3],
+        'transposed': torch.randn(width, n).T,
+    }
+    bias = torch.randn(width) if has_bias else None
+    arguments = torch.randn(n, depth), torch.randn(shape), bias, act, added.get(plus)
+    with ops.plain_pytorch():
+        defined = ops.linear(*arguments)
+    torch.testing.assert_close(ops.linear(*arguments), defined, atol=1e-4, rtol=1e-4)
+
+
+@torch.no_grad()
+def test_linear_refuses_weights_of_another_width():
+    with pytest.raises(ValueError, match='do not fit'):
+        ops.linear(torch.ones(9, 3), torch.ones(5, 4))
+
+
+@given(n=st.sampled_from([1, 7, 3000]), size=st.sampled_from([0, 3, 1000]))
+def test_cells_are_exactly_those_of_the_definition(n, size):
+    torch.manual_seed(n)
+    xyz = (torch.rand(2, n, 3) * size).round() / 7 - 5  # With many ties.
+    count = n // 4 + 1
+    cells = torch.arange(n) % count
+
+    def found():
+        return ops.curve_keys(xyz), ops.nearest_to_means(xyz[0], cells, count)
+
+    with ops.plain_pytorch():
+        defined = found()
+    torch.testing.assert_close(found(), defined, atol=0, rtol=0)
 
 
 def test_softmaxes_survive_huge_scores():

@@ -15,9 +15,12 @@ class Upsampling(MLP):
     """MLP([skip, nearest coarse features]). The coarse share is projected before it is copied."""
 
     def forward(self, skip: Tensor, coarse: Tensor, parents: Tensor) -> Tensor:  # type: ignore[override]
-        for_skip, for_coarse = self.linear.weight.split([skip.shape[1], coarse.shape[1]], 1)
+        weight, bias = (self.linear.weight, None) if self.norm.training else self.folded()
+        for_skip, for_coarse = weight.split([skip.shape[1], coarse.shape[1]], 1)
         projected = ops.neighbour_sum(ops.linear(coarse, for_coarse), parents)
-        return normalise(self.norm, projected.add_(ops.linear(skip, for_skip)), act=True)
+        if self.norm.training:
+            return normalise(self.norm, projected.add_(ops.linear(skip, for_skip)), act=True)
+        return ops.linear(skip, for_skip, bias, act=True, plus=projected)
 
 
 class Decoder(nn.Module):

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from .. import ops
 from .lce import FoldedEncoding
-from .mlp import MLP, batch_norm, normalise
+from .mlp import MLP, batch_norm, normalise, running_scale_and_shift
 from .pyramid import Neighbourhood
 from .registry import PartConfig, build, register
 
@@ -21,9 +21,13 @@ class EdgeStep(nn.Module):
 
     def forward(self, rows: Tensor, neighbours: Tensor) -> Tensor:
         projected = ops.linear(rows, self.project.weight)
-        edges = ops.neighbour_max(projected, neighbours) - projected
-        rows = rows + normalise(self.norm, edges, act=False)
-        return rows + self.mlps(rows)
+        if self.norm.training or torch.is_grad_enabled():
+            edges = ops.neighbour_max(projected, neighbours) - projected
+            rows = rows + normalise(self.norm, edges, act=False)
+        else:
+            rows = ops.add_edges(rows, projected, neighbours, *running_scale_and_shift(self.norm))
+        first, second = self.mlps
+        return second(first(rows), residual=rows)
 
 
 @register
@@ -67,7 +71,7 @@ class EdgeMaxBlock(nn.Module):
             shape = self.shape(torch.cat(ops.encoded_moments(*geometry, self.direction), 1))
         else:
             shape = self.shape(torch.cat(ops.moments(geometry, self.direction), 1))
-        rows = self.shortcut(features) + shape
+        rows = self.shortcut(features, residual=shape)
         for step in self.steps:
             rows = step(rows, level.neighbours)
         return rows

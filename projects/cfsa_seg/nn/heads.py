@@ -60,9 +60,11 @@ class PointHead(Head):
     def classify(self, embeddings: Tensor, details: Tensor | None = None) -> Tensor:
         """(P, num_classes) logits of points, given their voxels' embeddings and their details."""
         logits, hidden = embeddings[:, : self.num_classes], embeddings[:, self.num_classes :]
-        if details is not None:
-            hidden = hidden + ops.linear(details, self.detail.weight)
-        return logits + ops.linear(F.leaky_relu(hidden, ops.SLOPE), self.out.weight)
+        if details is None:
+            hidden = F.leaky_relu(hidden, ops.SLOPE)
+        else:
+            hidden = ops.linear(details, self.detail.weight, act=True, plus=hidden)
+        return ops.linear(hidden, self.out.weight, plus=logits)
 
     def forward(self, levels: Mapping[str, Any]) -> Tensor:
         """The logits of a point in the middle of each voxel."""

@@ -22,6 +22,10 @@ def scale_and_shift(norm: BatchNorm, mean: Tensor, variance: Tensor) -> tuple[Te
     return scale, torch.addcmul(norm.bias, mean, scale, value=-1)
 
 
+def running_scale_and_shift(norm: BatchNorm) -> tuple[Tensor, Tensor]:
+    return scale_and_shift(norm, norm.running_mean, norm.running_var)
+
+
 @torch.no_grad()
 def track(norm: BatchNorm, mean: Tensor, variance: Tensor, count: int | Tensor) -> None:
     """Update the running statistics as the module itself would."""
@@ -61,10 +65,20 @@ class MLP(nn.Module):
         self.norm = batch_norm(out_channels)
         self.act = act
 
-    def forward(self, rows: Tensor) -> Tensor:
-        weight = self.linear.weight
-        if self.norm.training or len(rows) < weight.shape[1]:
-            return normalise(self.norm, ops.linear(rows, weight), self.act)
-        # Folded anew on each call: a cache would miss weights that are swapped through `.data`.
-        scale, shift = scale_and_shift(self.norm, self.norm.running_mean, self.norm.running_var)
-        return ops.linear(rows, weight * scale[:, None], shift, self.act)
+    def forward(self, rows: Tensor, residual: Tensor | None = None) -> Tensor:
+        """A `residual` is added to the result."""
+        if self.norm.training or len(rows) < self.linear.in_features:
+            out = normalise(self.norm, ops.linear(rows, self.linear.weight), self.act)
+        elif self.act:
+            out = ops.linear(rows, *self.folded(), act=True)
+        else:
+            return ops.linear(rows, *self.folded(), plus=residual)
+        return out if residual is None else residual + out
+
+    def folded(self) -> tuple[Tensor, Tensor]:
+        """The weight and bias that also do the norm's work in evaluation.
+
+        Made anew on each call: a cache would miss weights that are swapped through `.data`.
+        """
+        scale, shift = running_scale_and_shift(self.norm)
+        return self.linear.weight * scale[:, None], shift

@@ -1,6 +1,8 @@
 """Operators on points. They need PyTorch and numba, but nothing of OpenMMLab."""
 
+from .cells import curve_keys, nearest_to_means
 from .dispatch import full_precision, plain_pytorch
+from .edges import add_edges
 from .geometry import (
     SLOPE,
     encode_geometry,
@@ -17,7 +19,9 @@ from .sampling import first_kept, smallest
 
 __all__ = [
     'SLOPE',
+    'add_edges',
     'batch_norm_act',
+    'curve_keys',
     'encode_geometry',
     'encoded_moments',
     'first_kept',
@@ -27,6 +31,7 @@ __all__ = [
     'knn',
     'linear',
     'moments',
+    'nearest_to_means',
     'neighbour_max',
     'neighbour_offsets',
     'neighbour_sum',

@@ -1,4 +1,4 @@
-"""A linear layer on rows, through the faster of PyTorch's two CPU matrix libraries."""
+"""A linear layer on rows, through our own kernel or the faster of PyTorch's CPU libraries."""
 
 from typing import Any
 
@@ -6,30 +6,59 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .cpu.dense import linear_forward
 from .cpu.geometry import SLOPE
+from .cpu.threads import run_each, spans
 from .dispatch import autocasting, kernels_enabled
 
 # oneDNN is up to twice as fast as MKL on AMD processors and on narrow layers, but compiles a
 # routine for each new shape, which small products do not repay.
 _MIN_PRODUCTS = 2_000_000
+_MAX_NARROW_WEIGHTS = 256 * 256  # Our kernel needs them all in the second-level cache.
 
 
-def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None, act: bool = False) -> Tensor:
-    """`F.linear` of (N, C) rows, followed by LeakyReLU if `act`."""
-    if not (
-        rows.is_cpu
-        and rows.dtype == torch.float32
-        and len(rows) * weight.numel() >= _MIN_PRODUCTS
-        and torch.backends.mkldnn.is_available()
-        and kernels_enabled()
-        and not autocasting()
-    ):
+def linear(
+    rows: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    act: bool = False,
+    plus: Tensor | None = None,
+) -> Tensor:
+    """`F.linear` of (N, C) rows, to which the rows `plus` are added, then LeakyReLU if `act`."""
+    is_ours = (
+        rows.is_cpu and rows.dtype == torch.float32 and kernels_enabled() and not autocasting()
+    )
+    is_predicting = not torch.is_grad_enabled()
+    if is_ours and is_predicting and weight.numel() <= _MAX_NARROW_WEIGHTS:
+        return _narrow_product(rows, weight, bias, act, plus)
+    is_large = len(rows) * weight.numel() >= _MIN_PRODUCTS
+    if not (is_ours and is_large and torch.backends.mkldnn.is_available()):
         out = F.linear(rows, weight, bias)
-    elif torch.is_grad_enabled():
-        out = _OneDNNLinear.apply(rows, weight, bias)
-    else:
+    elif is_predicting and plus is None:
         return _product(rows, weight, bias, act)
+    else:
+        out = _OneDNNLinear.apply(rows, weight, bias)
+    if plus is not None:
+        out = out + plus
     return F.leaky_relu_(out, SLOPE) if act else out
+
+
+def _narrow_product(
+    rows: Tensor, weight: Tensor, bias: Tensor | None, act: bool, plus: Tensor | None
+) -> Tensor:
+    (count, depth), width = rows.shape, weight.shape[0]
+    out = rows.new_empty(count, width)
+    bias = rows.new_zeros(width) if bias is None else bias
+    if (depth, width) != (weight.shape[1], *bias.shape):  # The kernel would read past them.
+        raise ValueError(f'{tuple(weight.shape)} weights do not fit the rows or the bias')
+    added = out[:0] if plus is None else plus.expand_as(out).float()
+    if added.stride(1) != 1:
+        added = added.contiguous()
+    tensors = rows.contiguous(), weight.contiguous(), bias.contiguous(), added
+    arrays = [tensor.detach().numpy() for tensor in tensors]
+    jobs = spans(count, grain=_MIN_PRODUCTS // max(weight.numel(), 1))
+    run_each(linear_forward, jobs, *arrays, SLOPE if act else 1.0, out.numpy())
+    return out
 
 
 def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None, act: bool = False) -> Tensor:

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
 
-from . import geometry, norm, pooling, sampling
+from . import edges, geometry, norm, pooling, sampling
+from .cell_trees import bounds
 from .threads import run_each, spans
 
 _GRAIN = 1 << 16  # Elements that repay a thread's start.
@@ -49,6 +50,23 @@ def first_kept(neighbours: Tensor, kept: Tensor) -> Tensor:
     places[kept.numpy()] = np.arange(len(kept))
     cost = _LOOKUP_COST * neighbours.shape[1]
     _run(sampling.first_kept, len(out), cost, neighbours, places, out)
+    return out
+
+
+def curve_keys(xyz: Tensor) -> Tensor:
+    out = np.empty(xyz.shape[:2], np.int64)
+    for sample, keys in zip(xyz.detach().numpy(), out):
+        sampling.curve_keys(sample, bounds(sample).astype(sample.dtype), keys)
+    return torch.from_numpy(out)
+
+
+def nearest_to_means(xyz: Tensor, cells: Tensor, count: int) -> Tensor:
+    return torch.from_numpy(sampling.nearest_to_means(xyz.detach().numpy(), cells.numpy(), count))
+
+
+def add_edges(rows: Tensor, projected: Tensor, neighbours: Tensor, *norm: Tensor) -> Tensor:
+    out, cost = _pooled(rows, neighbours)
+    _run(edges.add_edges, len(out), cost, rows, projected, neighbours, *norm, out)
     return out
 
 

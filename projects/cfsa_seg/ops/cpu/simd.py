@@ -45,6 +45,11 @@ def _call(builder: Any, name: str, result: ir.Type, *args: Any, flags: tuple = (
     return builder.call(function, args, fastmath=flags)
 
 
+def _has(context: Any, feature: str) -> bool:
+    """Whether the processor that we compile for has it."""
+    return f'+{feature}' in context.codegen().magic_tuple()[2].split(',')
+
+
 def _suffix(vector: Vector) -> str:
     return f'v{LANES}{vector.dtype.name[0]}{vector.dtype.bitwidth}'
 
@@ -109,9 +114,37 @@ def store(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
         address = _address(context, builder, signature.args, args)
         mask = _first_lanes(context, builder, args[2], signature.args[2])
         name = f'llvm.masked.store.{_suffix(vector)}.p0'
-        _call(builder, name, ir.VoidType(), args[3], address, _I32(_ALIGNMENT), mask)
+        count = context.cast(builder, args[2], signature.args[2], types.int32)
+        # Without AVX-512, AMD's masked stores take ten times as long as whole ones.
+        is_whole = builder.icmp_signed('>=', count, _I32(LANES))
+        if _has(context, 'avx512f'):
+            is_whole = cgutils.false_bit
+        with builder.if_else(is_whole) as (whole, partial):
+            with whole:
+                builder.store(args[3], address, align=_ALIGNMENT)
+            with partial:
+                _call(builder, name, ir.VoidType(), args[3], address, _I32(_ALIGNMENT), mask)
 
     return types.void(array, offset, count, vector), emit
+
+
+def _store_by_table(context: Any, builder: Any, address: Any, mask: Any, lanes: Any) -> None:
+    """AVX2 can permute half of the lanes at once. A table has the order for each of their masks."""
+    half = ir.VectorType(_I32, LANES // 2)
+    is_left_out = ~np.arange(2**half.count)[:, None] >> np.arange(half.count) & 1
+    orders = is_left_out.argsort(1, kind='stable').astype(np.int32)
+    table = context.insert_const_bytes(builder.module, orders.tobytes(), 'lane_orders')
+    cursor = builder.bitcast(address, _I32.as_pointer())
+    lanes = builder.bitcast(lanes, ir.VectorType(_I32, LANES))
+    for start in (0, half.count):
+        which = half(list(range(start, start + half.count)))
+        chosen = builder.bitcast(builder.shuffle_vector(mask, mask, which), ir.IntType(half.count))
+        chosen = builder.zext(chosen, _I32)
+        row = builder.gep(builder.bitcast(table, half.as_pointer()), [chosen])
+        values, order = builder.shuffle_vector(lanes, lanes, which), builder.load(row, align=1)
+        packed = _call(builder, 'llvm.x86.avx2.permd', half, values, order)
+        builder.store(packed, builder.bitcast(cursor, half.as_pointer()), align=_ALIGNMENT)
+        cursor = builder.gep(cursor, [builder.ctpop(chosen)])
 
 
 @intrinsic
@@ -120,10 +153,13 @@ def store_selected(_: Any, array: Any, offset: Any, mask: Any, vector: Any) -> A
 
     def emit(context: Any, builder: Any, signature: Any, args: tuple) -> Any:
         address, lanes = _address(context, builder, signature.args, args), args[3]
-        if vector.dtype.bitwidth == 32 and '+avx512f' in context.codegen().magic_tuple()[2]:
+        if vector.dtype.bitwidth == 32 and _has(context, 'avx512f'):
             name = f'llvm.x86.avx512.mask.compress.{_suffix(vector)}'
             packed = _call(builder, name, lanes.type, lanes, lanes.type(None), args[2])
             builder.store(packed, address, align=_ALIGNMENT)
+            return
+        if vector.dtype.bitwidth == 32 and _has(context, 'avx2'):
+            _store_by_table(context, builder, address, args[2], lanes)
             return
         # LLVM's portable form branches on each lane. This one writes them all and skips ahead.
         cursor = builder.bitcast(address, lanes.type.element.as_pointer())
