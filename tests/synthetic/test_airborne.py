@@ -83,3 +83,7 @@ def test_the_truth_is_where_the_points_are():
     owners = truth.owners(cloud)
     assert {truth.objects[owner][0] for owner in owners[cloud.labels == 6]} == {6}
     assert (owners[cloud.labels == 2] == -1).all()
+
+
+def test_a_seed_gives_the_same_scene_on_any_processor():
+    assert len(corridor(50, (140, 60), 6, 1, 'village').xyz) == 59_531

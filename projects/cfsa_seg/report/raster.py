@@ -74,7 +74,7 @@ def rasterise(
     fineness = np.clip(np.sqrt(len(view) / shape.prod() / 2.5), 1 / largest_dot, 1)
     shape = np.maximum(shape * fineness, 1).astype(int)
     column, row = np.minimum(unit[:, :2] * shape, shape - 1).astype(int).T
-    order = np.argsort(unit[:, 2] + 2 * rare)
+    order = np.argsort(unit[:, 2] + 2 * rare, kind='stable')
     ranks = np.full(shape[::-1], -1)
     np.maximum.at(ranks, (row[order], column[order]), np.arange(len(order)))
     # Close the pinholes in surfaces, but leave outlines as they are.

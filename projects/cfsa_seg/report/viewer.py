@@ -67,7 +67,7 @@ def write_view(path: Path, painting: Painting, region: Region, file: CloudFile) 
 
 def _shaded(colour: str, heights: np.ndarray) -> dict:
     """Lighter towards the top, and grainy: in one flat colour, a cloud would show no shape."""
-    rank = heights.argsort().argsort() / max(len(heights), 1)
+    rank = heights.argsort(kind='stable').argsort() / max(len(heights), 1)
     lightness = 0.6 * rank + 0.4 * np.random.default_rng(0).random(len(heights))
     lightness[:1] = 0.5  # The legend takes the first point's colour.
     middle = np.array(to_rgb(colour))

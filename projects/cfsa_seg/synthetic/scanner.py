@@ -69,7 +69,9 @@ class _Strip:
         height = self._height(hits[:, _XYZ])
         pulse = hits[:, _PULSE].astype(np.int64) @ (1 << 24, 1)
         order = np.flatnonzero(height > -1e-6)
-        order = order[np.argsort(pulse[order] * (1 << 14) - (height[order] * 32).astype(np.int64))]
+        keys = pulse[order] * (1 << 14) - (height[order] * 32).astype(np.int64)
+        # NumPy's default sort orders ties by the processor, and a seed must give one scene on all.
+        order = order[np.argsort(keys, kind='stable')]
 
         stops = self.rng.random(len(order)) < hits[order, _OPACITY]
         order = order[_count_before(stops, pulse[order]) == 0]
