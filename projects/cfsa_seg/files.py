@@ -3,8 +3,10 @@
 import functools
 import hashlib
 import os
+import secrets
 import shutil
 import socket
+import stat
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +18,9 @@ from .urls import Location, StoreError, Url, ask_each
 
 # The @ keeps the folders of a host 'node' apart from those of 'node-17' on a shared disk.
 _PREFIX = f'.cfsa-seg-{socket.gethostname()}@'
+# Private, but not exactly 0o700: for that, Windows sets rights that an output would carry out of
+# the folder, so that nobody else could open it.
+_SCRATCH_MODE = stat.S_IRWXU | stat.S_ISVTX
 
 
 @functools.cache  # Once a folder: listing it for each of 20,000 outputs would be quadratic.
@@ -38,8 +43,12 @@ def scratch_folder(place: Location) -> Iterator[Path]:
     parent = scratch_place(place)
     parent.mkdir(parents=True, exist_ok=True)
     remove_orphans(parent)
-    with tempfile.TemporaryDirectory(prefix=f'{_PREFIX}{os.getpid()}-', dir=parent) as folder:
-        yield Path(folder)
+    folder = parent / f'{_PREFIX}{os.getpid()}-{secrets.token_hex(4)}'
+    folder.mkdir(_SCRATCH_MODE)
+    try:
+        yield folder
+    finally:  # On Windows and NFS, a file that is still open stays. The next run removes it.
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

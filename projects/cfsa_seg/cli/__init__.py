@@ -5,15 +5,16 @@ imports NumPy and anything heavier inside its functions, so that `--help` is ins
 """
 
 import argparse
+import io
 import sys
 from collections.abc import Callable, Sequence
 
 from .. import __version__
 from ..errors import InputError
 from ..process import tune_process
-from . import demo, export, generate, info, lines, plot, predict, score, train
+from . import demo, export, generate, info, lines, plot, predict, scaffold, score, train
 
-COMMANDS = (predict, lines, train, score, plot, info, export, generate, demo)
+COMMANDS = (predict, lines, train, score, plot, info, export, generate, scaffold, demo)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,6 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as stop:  # After the help, or a usage error.
         return int(stop.code or 0)
     tune_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Pipes on Windows cannot encode every file name.
+        sys.stdout.reconfigure(errors='backslashreplace')
     return exit_code_of(lambda: args.run(args))
 
 

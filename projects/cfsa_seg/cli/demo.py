@@ -21,9 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ..extras import require_openmmlab
     from ..files import scratch_folder
     from ..outputs import Guard
 
+    require_openmmlab()
     model, room_picture, corridor_picture = (
         args.output / name for name in ('model.safetensors', 'room.png', 'corridor.png')
     )
