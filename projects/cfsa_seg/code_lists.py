@@ -12,14 +12,14 @@ CodeMap = str | Mapping[int, int]
 
 _LONGEST_RANGE = 1 << 16  # KITTI's codes have 16 bits, and LAS's 8.
 _SEPARATORS = re.compile(r'[,;\s]+')
-_CODE_OR_RANGE = re.compile(r'(-?\d{1,10})(?:(?:-|\N{EN DASH}|\.\.)(\d{1,10}))?')
+_DASH = re.compile(r'(?<=\d)\s*(-|\N{EN DASH}|\.\.)\s*')
+_CODE_OR_RANGE = re.compile(r'(-?\d{1,10})(?:-(\d{1,10}))?')
 
 
 def parse_codes(text: str) -> list[int]:
     """The codes in the order given. A range has both its ends."""
     codes: list[int] = []
-    # "3 - 5" is a range.
-    for item in _SEPARATORS.split(re.sub(r'\s*([-\N{EN DASH}])\s+', r'\1', text).strip(',; ')):
+    for item in _SEPARATORS.split(_DASH.sub('-', text).strip().strip(',; ')):
         if not (match := _CODE_OR_RANGE.fullmatch(item)):
             raise InputError(f'expected codes like 1,3-5, not {text!r}')
         first, last = int(match[1]), int(match[2] or match[1])

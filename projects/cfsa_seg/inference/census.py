@@ -94,10 +94,11 @@ class Census:
                 new[is_kept] = asprs.NEVER_CLASSIFIED
             summary.after.update(count_codes(new))
             if self._lacks_trusted_ground:
-                found_ground += int((controls.is_ground[labels] & ~is_kept).sum())
+                is_unclassified = (old <= asprs.OTHER) & ~is_kept
+                found_ground += int((controls.is_ground[labels] & is_unclassified).sum())
             points['code'] = new
             self.points.write([(start, start + len(points))], points)
-        # A file within a roof has no ground. One whose ground was never classified is at fault.
+        # A roof or a lake may fill a file. One whose ground was never classified is at fault.
         if found_ground > _STRAY_GROUND * summary.points:
             raise self._no_ground()
 

@@ -42,7 +42,7 @@ class Surface:
 
     def _on_triangles(self, mesh: Delaunay, plan: np.ndarray) -> np.ndarray:
         # The search walks from each place's triangle to the next's, so it is quick along rows.
-        order = np.argsort(np.floor(plan[:, 1]) * np.ptp(plan[:, 0]) + plan[:, 0])
+        order = np.argsort(np.floor(plan[:, 1]) * np.ptp(plan[:, 0]) + plan[:, 0], kind='stable')
         found = np.empty(len(plan), int)
         found[order] = mesh.find_simplex(plan[order])
         corner = self._corners[mesh.simplices[found, 0]]

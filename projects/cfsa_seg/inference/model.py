@@ -12,6 +12,7 @@ from .. import asprs
 from ..code_lists import CodeMap, Codes
 from ..errors import InputError, faults_of
 from ..io import UNITS, Cloud, CloudFile, ReadOptions, open_cloud
+from ..io.labelling import HEIGHT_FIELD
 from ..model import load_model
 from ..outputs import Guard
 from ..ranks import pick_device
@@ -27,8 +28,6 @@ from .file_report import outputs_of, remove_stale_report, report_path, report_te
 from .labeller import Labeller
 from .readouts import readout_of
 from .request import Request
-
-_HEIGHT_FIELD = 'HeightAboveGround'  # PDAL's name for it.
 
 
 class Model:
@@ -158,7 +157,7 @@ class Model:
         controls = self.controls(request)
         probabilities = {f'probability_{code}': code for code in controls.columns}
         names = [*probabilities] * request.probabilities
-        names += [_HEIGHT_FIELD] * request.height_above_ground
+        names += [HEIGHT_FIELD] * request.height_above_ground
         file.check_output(output, controls.written_codes, request.confidence, names)
         guard.check(outputs_of(output, request))
         scratch = output.parent  # Not /tmp, which may be in memory.
@@ -172,7 +171,7 @@ class Model:
             answers = self._answer(self._chunks(file, request), controls, context, scratch, title)
             extra = {name: answers.probability(code) for name, code in probabilities.items()}
             if request.height_above_ground:
-                extra[_HEIGHT_FIELD] = answers.height(_z_unit(file))
+                extra[HEIGHT_FIELD] = answers.height(_z_unit(file))
             file.write_labelled(
                 draft,
                 answers.codes,

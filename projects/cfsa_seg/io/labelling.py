@@ -10,6 +10,8 @@ import numpy as np
 from ..errors import InputError
 
 UNLABELLED = -1  # The code of a point that has no class.
+HEIGHT_FIELD = 'HeightAboveGround'  # PDAL's name for it.
+_NO_HEIGHT = '-9999'  # In text, where PDAL refuses NaN in a PLY, and may read it as 0 in a table.
 _PORTABLE_TYPES = ('u1', 'i1', 'u2', 'i2', 'u4', 'i4', 'f4')  # With f8, every format has these.
 
 
@@ -53,6 +55,7 @@ class ExtraColumn:
     values: Sliceable
     dtype: np.dtype
     decimals: int | None = None  # In text. The default is as many as the value needs.
+    blank: str = 'nan'  # What text has for NaN.
 
     @classmethod
     def of(cls, name: str, values: Sliceable) -> 'ExtraColumn':
@@ -60,6 +63,8 @@ class ExtraColumn:
         if first.ndim != 1 or first.dtype.kind not in 'biuf':
             raise InputError(f'the column {name} is not one number a point')
         dtype = next((kind for kind in _PORTABLE_TYPES if np.can_cast(first.dtype, kind)), 'f8')
+        if name == HEIGHT_FIELD:
+            return cls(name, values, np.dtype(dtype), decimals=3, blank=_NO_HEIGHT)
         return cls(name, values, np.dtype(dtype))
 
     @classmethod

@@ -109,5 +109,7 @@ class TextFile(CloudFile):
             lines.append(f'# {dialect.join(self._roles + added)}{self._line_end}')
         elif added and self._header_line is not None:
             header = lines[self._header_line].rstrip(f' \r\n{dialect.delimiter or ""}')
+            if header.startswith('"') and header.endswith('"'):  # PDAL takes no mixture.
+                added = [f'"{name}"' for name in added]
             lines[self._header_line] = dialect.join([header, *added]) + self._line_end
         return [line for line in lines if not (self._is_pts and _PTS_COUNT.match(line))]

@@ -68,6 +68,8 @@ class Dialect:
             cells = values.astype(str).tolist()
         else:
             cells = [f'{value:.{column.decimals}f}' for value in values.tolist()]
+        for row in np.flatnonzero(np.isnan(values)):
+            cells[row] = column.blank
         if self.decimal_comma:
             quote = '"' if self.delimiter == ',' else ''
             cells = [f'{quote}{cell.replace(".", ",")}{quote}' for cell in cells]
