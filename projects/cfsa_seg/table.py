@@ -1,5 +1,6 @@
 """An array of rows that moves from memory to disk as it grows."""
 
+import io
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable
@@ -12,7 +13,6 @@ import numpy.typing as npt
 from .files import atomic_path
 
 _IN_MEMORY = 48 << 20
-_PIECE = 1 << 20
 
 Ranges = Iterable[tuple[int, int]]
 
@@ -28,15 +28,16 @@ class Table:
         self, dtype: npt.DTypeLike, scratch: Path | None = None, file: IO[bytes] | None = None
     ) -> None:
         self.dtype = np.dtype(dtype)
-        folder = None if scratch is None else str(scratch)
-        self.file = file or tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=folder)  # noqa: SIM115
+        self.file, self._scratch = file or io.BytesIO(), scratch
         self._length = self.file.seek(0, 2) // self.dtype.itemsize
 
     @classmethod
     def zeros(cls, length: int, dtype: npt.DTypeLike, scratch: Path | None) -> 'Table':
         table = cls(dtype, scratch)
-        for start in range(0, length, _PIECE):
-            table.append(np.zeros(min(_PIECE, length - start), table.dtype))
+        table._make_room(length)
+        if length:  # What a write skips reads as zeros.
+            table.write([(length - 1, length)], np.zeros(1, table.dtype))
+        table._length = length
         return table
 
     @classmethod
@@ -60,11 +61,16 @@ class Table:
         return self.read([(start, max(start, stop))])
 
     def read(self, ranges: Ranges) -> np.ndarray:
-        data, size = bytearray(), self.dtype.itemsize
+        ranges, size = list(ranges), self.dtype.itemsize
+        data = np.empty(size * sum(stop - start for start, stop in ranges), np.uint8)
+        room = data.data
         for start, stop in ranges:
             self.file.seek(start * size)
-            data += self.file.read((stop - start) * size)
-        return np.frombuffer(data, self.dtype)
+            wanted = (stop - start) * size
+            if self.file.readinto(room[:wanted]) != wanted:  # type: ignore[attr-defined]
+                raise OSError('a scratch or cache file is cut short')
+            room = room[wanted:]
+        return np.frombuffer(data.data, self.dtype)
 
     def write(self, ranges: Ranges, rows: np.ndarray) -> None:
         data = np.ascontiguousarray(rows, self.dtype.base).reshape(-1).view(np.uint8)
@@ -75,8 +81,15 @@ class Table:
             data = data[(stop - start) * size :]
 
     def append(self, rows: np.ndarray) -> None:
+        self._make_room(self._length + len(rows))
         self.write([(self._length, self._length + len(rows))], rows)
         self._length += len(rows)
+
+    def _make_room(self, length: int) -> None:
+        if isinstance(self.file, io.BytesIO) and length * self.dtype.itemsize > _IN_MEMORY:
+            rows = self.file.getbuffer()
+            self.file = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115
+            self.file.write(rows)
 
 
 class Column:

@@ -17,10 +17,8 @@ def heights(xyz, context=None):
     """Each field's heights in metres."""
     cloud = Subsampled([Cloud(xyz, {}, None)], GRID, FIELDS, context=context)
 
-    def of_points(points):
-        return cloud.heights(points.cube, points.stored['values'][:, :3])
-
-    fields = cloud.spread(of_points, np.zeros(len(FIELDS), np.float32))[:]
+    blank = np.zeros(len(FIELDS), np.float32)
+    fields = cloud.spread(lambda points, _: points.heights(), cloud.scene.voxels, blank)[:]
     return dict(zip(HEIGHTS, 0.1 * np.sinh(4 * fields.T)))
 
 

@@ -38,10 +38,10 @@ def test_each_point_gets_the_mean_of_its_cell(seed, n, size):
     xyz[::7, 1] = np.nan
     cloud = subsample(xyz, {'any': values})
 
-    def voxels_mean(points):
-        return cloud.scene.voxels[cloud.voxels_of(points.cube)]['values'][points.voxels, 3]
+    def voxels_mean(points, voxels):
+        return voxels['values'][points.voxels, 3]
 
-    means = cloud.spread(voxels_mean, np.float32(-1))[:]
+    means = cloud.spread(voxels_mean, cloud.scene.voxels, np.float32(-1))[:]
     finite = np.isfinite(xyz).all(1)
     _, cell = np.unique(np.floor(xyz[finite] / GRID), axis=0, return_inverse=True)
     expected = np.bincount(cell, values[finite]) / np.bincount(cell)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -87,6 +88,30 @@ HEIGHTS: dict[str, Height] = {
 }
 
 
+class Surfaces(NamedTuple):
+    """What the heights in one column are measured from."""
+
+    heights: list[Height]
+    rasters: list[np.ndarray]
+
+    def fields(self, xyz: np.ndarray) -> np.ndarray:
+        """(N, len(heights)) for points of the column."""
+        heights = np.empty((len(self.heights), len(xyz)), np.float32)
+        for row, height, raster in zip(heights, self.heights, self.rasters):
+            row[:] = _arcsinh(height.heights(raster, xyz) / _LINEAR_HEIGHT) / _COMPRESSION
+        return heights.T
+
+
+def _arcsinh(x: np.ndarray) -> np.ndarray:
+    """NumPy's own is five times slower, except with AVX-512."""
+    return np.copysign(np.log(np.abs(x) + np.sqrt(x * x + 1)), x)
+
+
+def floor_of(lowest: np.ndarray) -> np.ndarray:
+    """Of a column, given the (V, 3) lowest points of all its voxels."""
+    return _thinned(lowest[_is_supported(lowest)], _FLOOR_CELL)
+
+
 class Terrain:
     """The floor of a cloud, column by column. Positions are in voxels, with x and y counted from
     their column's corner. Only the coarse overview stays in memory."""
@@ -96,11 +121,9 @@ class Terrain:
         self._floors = Table(('f8', (3,)), scratch)
         self._spans: dict[ColumnPlace, slice] = {}
         self._overview: dict[ColumnPlace, np.ndarray] = {}
-        self._surfaces: dict[ColumnPlace, list[np.ndarray]] = {}
+        self._surfaces: dict[ColumnPlace, Surfaces] = {}
 
-    def add_column(self, column: ColumnPlace, lowest: np.ndarray) -> None:
-        """Take the (V, 3) lowest points of all the column's voxels."""
-        floor = _thinned(lowest[_is_supported(lowest)], _FLOOR_CELL)
+    def add_column(self, column: ColumnPlace, floor: np.ndarray) -> None:
         self._spans[column] = slice(len(self._floors), len(self._floors) + len(floor))
         self._floors.append(floor)
         self._extend_overview(column, floor)
@@ -119,24 +142,21 @@ class Terrain:
         known = self._overview_of(column)
         self._overview[column] = _thinned(np.concatenate([known, points]), _OVERVIEW_CELL)
 
-    def fields(self, column: ColumnPlace, xyz: np.ndarray) -> np.ndarray:
-        """(N, len(heights)) for points of one column."""
+    def surfaces(self, column: ColumnPlace) -> Surfaces:
         if column not in self._surfaces:
             if len(self._surfaces) == _CACHED_COLUMNS:
                 del self._surfaces[next(iter(self._surfaces))]
             self._surfaces[column] = self._make_surfaces(column)
-        pairs = zip(self.heights, self._surfaces[column])
-        heights = np.stack([height.heights(surface, xyz) for height, surface in pairs], 1)
-        return np.arcsinh(heights / _LINEAR_HEIGHT) / _COMPRESSION
+        return self._surfaces[column]
 
-    def _make_surfaces(self, column: ColumnPlace) -> list[np.ndarray]:
+    def _make_surfaces(self, column: ColumnPlace) -> Surfaces:
         floor = _gathered(column, 1, self._floor_of)
         overview = _gathered(column, _OVERVIEW_COLUMNS, self._overview_of)
         made = []
         for height in self.heights:
             points = overview if height.cell >= _OVERVIEW_CELL else floor
             made.append(height.surface(_raster(points, height.cell, height.margin)))
-        return made
+        return Surfaces(self.heights, made)
 
     def _floor_of(self, column: ColumnPlace) -> np.ndarray:
         return self._floors[self._spans[column]] if column in self._spans else _NO_POINTS
@@ -150,8 +170,9 @@ def _gathered(
 ) -> np.ndarray:
     """The points of all columns within `reach` of one, counted from that one's corner."""
     steps = product(range(-reach, reach + 1), repeat=2)
-    parts = [points_of((column[0] + x, column[1] + y)) + _corner((x, y)) for x, y in steps]
-    return np.concatenate(parts)
+    parts = (((x, y), points_of((column[0] + x, column[1] + y))) for x, y in steps)
+    shifted = [points + _corner(step) for step, points in parts if len(points)]
+    return np.concatenate([_NO_POINTS, *shifted])
 
 
 def _corner(column: ColumnPlace) -> np.ndarray:

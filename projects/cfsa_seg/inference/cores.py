@@ -38,7 +38,7 @@ def _divide(boxes: np.ndarray, counts: np.ndarray, parts: int) -> Iterator[np.nd
     axis = np.average(spread, 0, counts).argmax()
     # The count below a plane, taking each block as evenly filled, is linear between their faces.
     faces, density = boxes[:, :, axis].T.ravel(), counts / sizes[:, axis]
-    order = np.argsort(faces)
+    order = np.argsort(faces, kind='stable')
     slopes = np.cumsum(np.append(density, -density)[order]).clip(0)
     below = np.append(0, np.cumsum(slopes[:-1] * np.diff(faces[order])))
     lower, upper = bounds.copy(), bounds.copy()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,14 @@ from tqdm import tqdm
 from ..errors import UnnamedFault
 from ..fields import FieldSet
 from ..io import Cloud
+from ..ops.cpu.shares import add_votes, most_likely
 from ..ops.dispatch import autocasting
 from ..scenes import Context, Crop, Subsampled
 from ..scenes.subsample import RawPoints
+from ..scenes.workers import MAX_WORKERS, in_order
 from ..table import Table
 from .cores import cores
 from .readouts import Convert, VoxelReadout
-from .workers import run_crops
 
 _DECISION = [('label', 'i2'), ('confidence', 'f4')]
 _LEAST_WEIGHT = 0.001  # Of a crop's farthest voxel.
@@ -55,34 +57,39 @@ class Labeller:
         dtype = np.dtype(_DECISION + extra)
 
         def decide(shares: np.ndarray) -> np.ndarray:
-            if not np.isfinite(shares).all():
+            labels, confidence = most_likely(np.ascontiguousarray(shares))
+            if np.isnan(confidence).any():
                 raise UnnamedFault('the model gives scores that are not finite')
-            results = np.empty(len(shares), dtype)
-            results['label'] = shares.argmax(1)
-            results['confidence'] = shares[np.arange(len(shares)), results['label']].clip(max=1)
+            results = np.empty(len(labels), dtype)
+            results['label'], results['confidence'] = labels, confidence.clip(max=1)
             if probabilities:
-                results['probabilities'] = shares
+                results['probabilities'] = shares.T
             return results
 
         cloud = Subsampled(chunks, self.grid, self.fields, context=context, scratch=self.scratch)
         # A voxel lies within one cell of its points.
         region = cloud.cubes.bounds + np.array([[-1], [1]]) * self.grid if context else None
         sums = self._sum_over_crops(cloud, region)
-        return cloud.spread(lambda points: self._results(sums, points, decide), np.zeros((), dtype))
+        results = partial(self._results, decide)
+        return cloud.spread(results, sums, np.zeros((), dtype), self._is_parallel)
+
+    @property
+    def _is_parallel(self) -> bool:
+        """A GPU is parallel by itself, and autocast holds only in the thread that began it."""
+        return torch.device(self.device).type == 'cpu' and not autocasting()
 
     def _is_noise(self, cloud: Subsampled, island: int) -> bool:
         return self.noise_classes is not None and cloud.is_stray[island]
 
-    def _results(self, sums: Table, points: RawPoints, decide: Convert) -> np.ndarray:
+    def _results(self, decide: Convert, points: RawPoints, sums: np.ndarray) -> np.ndarray:
         cloud = points.cloud
         if self.noise_classes and self._is_noise(cloud, cloud.islands[points.cube]):
             low_noise, high_noise = self.noise_classes
-            is_below = (cloud.heights(points.cube, points.stored['values'][:, :3]) < 0).any(1)
+            is_below = (points.heights() < 0).any(1)
             classes = np.where(is_below, low_noise, high_noise)
-            return decide(np.eye(self.readout.num_classes, dtype=np.float32)[classes])
-        rows = sums[cloud.voxels_of(points.cube)]
-        weights = rows[:, -1:].clip(min=1e-30)  # No crop reaches some voxels of the surroundings.
-        return self.readout.of_points(rows[:, :-1] / weights, points, decide)
+            return decide(np.eye(self.readout.num_classes, dtype=np.float32)[:, classes])
+        weights = sums[:, -1:].clip(min=1e-30)  # No crop reaches some voxels of the surroundings.
+        return self.readout.of_points(sums[:, :-1] / weights, points, decide)
 
     def _sum_over_crops(self, cloud: Subsampled, region: np.ndarray | None) -> Table:
         """For each voxel, the weighted sum of what its crops keep, then the sum of the weights."""
@@ -95,22 +102,24 @@ class Labeller:
             if not self._is_noise(cloud, island)
         ]
         crops = ((scene.crop(island, box, self.crop_points), vote) for vote, island, box in jobs)
-        parallel = torch.device(self.device).type == 'cpu' and not autocasting()
-        with closing(run_crops(self._vote, crops, len(jobs), parallel)) as votes:
+        workers = MAX_WORKERS if self._is_parallel else 0
+        with closing(in_order(self._vote, crops, workers)) as votes:
             quiet = None if self.progress else True  # With None, tqdm shows on a terminal only.
             bar = tqdm(votes, self.progress, len(jobs), leave=False, unit='crop', disable=quiet)
-            for crop, vote in bar:
+            for crop, kept, weights in bar:
                 rows = sums.read(crop.ranges)
-                rows[crop.chosen] = rows.take(crop.chosen, 0) + vote
+                add_votes(rows, crop.chosen, kept, weights)
                 sums.write(crop.ranges, rows)
         return sums
 
     @torch.no_grad()
-    def _vote(self, crop: Crop, vote: int) -> tuple[Crop, np.ndarray]:
+    def _vote(self, crop: Crop, vote: int) -> tuple[Crop, np.ndarray, np.ndarray]:
         """The weights fade across the crop's margin, so that crops leave no seam."""
         # Random sampling goes by position in the input, so a shift gives each vote its own sample.
-        voxels = torch.from_numpy(crop.values).roll(vote, 0).to(self.device)
-        kept = self.readout.of_crop(voxels).cpu().roll(-vote, 0)
+        voxels = torch.from_numpy(crop.values).to(self.device)
+        if vote:
+            kept = self.readout.of_crop(voxels.roll(vote, 0)).roll(-vote, 0)
+        else:
+            kept = self.readout.of_crop(voxels)
         reach = (1 + _LEAST_WEIGHT) * crop.distances.max() or 1.0
-        weights = torch.from_numpy(1 - crop.distances / reach)[:, None]
-        return crop, torch.cat([kept * weights, weights], 1).numpy()
+        return crop, kept.float().contiguous().cpu().numpy(), 1 - crop.distances / reach

@@ -14,9 +14,7 @@ from torch import Tensor
 from ..scenes.subsample import RawPoints
 from .height_bands import CODES, HeightBands
 
-Convert = Callable[[np.ndarray], np.ndarray]  # From (N, C) probabilities to a result for each.
-
-_POINTS_AT_ONCE = 16384  # So that the head's tensors stay in the processor's cache.
+Convert = Callable[[np.ndarray], np.ndarray]  # From (C, N) probabilities to a result for each.
 
 
 @dataclass
@@ -38,8 +36,7 @@ class VoxelReadout:
 
     def of_crop(self, crop: Tensor) -> Tensor:
         """(N, 3 + F) voxels to (N, width)."""
-        # Classes first: PyTorch's softmax is slow over a short last axis.
-        probabilities = self.network(crop[None])[0].float().contiguous().softmax(0)
+        probabilities = _softmax(self.network(crop[None])[0])
         if self.bands:
             heights = self.bands.heights(crop[:, :3], probabilities)
             probabilities = self.bands.split(probabilities, heights)
@@ -47,7 +44,7 @@ class VoxelReadout:
 
     def of_points(self, kept: np.ndarray, points: RawPoints, convert: Convert) -> np.ndarray:
         """`kept` has the averages for the voxels of the points' cube."""
-        return convert(kept).take(points.voxels, 0)
+        return convert(kept.T).take(points.voxels, 0)
 
 
 @dataclass
@@ -71,17 +68,21 @@ class PointReadout(VoxelReadout):
     @torch.no_grad()
     def of_points(self, kept: np.ndarray, points: RawPoints, convert: Convert) -> np.ndarray:
         head, results = self.network.decode_head, []
-        all_details, device = points.details(), head.detail.weight.device
-        for start in range(0, len(all_details), _POINTS_AT_ONCE):
-            rows = slice(start, start + _POINTS_AT_ONCE)
-            voxels = torch.from_numpy(kept.take(points.voxels[rows], 0)).to(device)
-            details = torch.from_numpy(all_details[rows]).to(device)
-            probabilities = head.classify(voxels[:, :-1], details).T.float().contiguous().softmax(0)
+        device = head.detail.weight.device
+        for batch in points.batches():
+            voxels = torch.from_numpy(kept.take(batch.voxels, 0)).to(device)
+            details = torch.from_numpy(batch.details()).to(device)
+            probabilities = _softmax(head.classify(voxels[:, :-1], details).T)
             if self.bands:
                 heights = voxels[:, -1] + details[:, 2] * points.cloud.grid
                 probabilities = self.bands.split(probabilities, heights)
-            results.append(convert(probabilities.T.cpu().numpy()))
+            results.append(convert(probabilities.cpu().numpy()))
         return np.concatenate(results)
+
+
+def _softmax(logits: Tensor) -> Tensor:
+    """Of (C, N). Classes come first, since PyTorch's is slow over a short last axis."""
+    return logits.float().contiguous().softmax(0)
 
 
 def readout_of(network: Any, bands: HeightBands | None = None) -> VoxelReadout:

@@ -2,24 +2,36 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ..errors import UnnamedFault
-from ..fields import FieldSet
+from ..fields import FieldSet, Statistics
 from ..io import CHUNK, UNLABELLED, Cloud
 from ..ops.cpu.cell_trees import bounds
 from ..ops.cpu.voxels import CUBE_BITS, CUBE_CELLS, locate
 from ..table import Ranges, Table
 from .context import Surroundings
+from .workers import in_order
 
 # Each cube costs time of its own, so a cloud may have only so many nearly empty ones.
 _FREE_CUBES = 5000
 _POINTS_PER_CUBE = 20
 _SHIFTS = np.array([CUBE_BITS[1] + CUBE_BITS[2], CUBE_BITS[2], 0])
 _KEY_REACH = 2.0 ** (np.array(CUBE_BITS) - 1)  # In cubes, from the first point.
+_SORTERS = 1  # Reading a chunk takes as long as sorting it.
+
+
+class _Points(NamedTuple):
+    """A chunk's usable points."""
+
+    rows: np.ndarray
+    xyz: np.ndarray
+    table: np.ndarray  # Their fields.
+    labels: np.ndarray | None
 
 
 class Cubes:
@@ -43,66 +55,74 @@ class Cubes:
         self.chunk_sizes: list[tuple[int, int]] = []  # Of the own chunks: all points, and usable.
         self.keys = np.empty(0, np.int64)
         self.bounds = np.array([[np.inf] * 3, [-np.inf] * 3])  # Of the own points.
-        self._anchor = np.zeros(3)  # The cube whose key is 0.
+        self._anchor: np.ndarray | None = None  # The cube whose key is 0.
         self._stored = [np.empty((0, 3), np.int64)]  # Each run's key, start and stop.
 
         observer = fields.observer()
-        for chunk in chunks:
-            rows, xyz, table = self._usable(chunk)
-            observer.observe(table)
-            if len(xyz):
-                low, high = bounds(xyz)
+
+        def own(chunk: Cloud) -> _Points:
+            points = self._usable(chunk)
+            observer.observe(points.table)
+            if len(points.xyz):
+                low, high = bounds(points.xyz)
                 self.bounds[0] = np.minimum(self.bounds[0], low)
                 self.bounds[1] = np.maximum(self.bounds[1], high)
-            self._store(rows, xyz, table, chunk.labels)
-            self.chunk_sizes.append((len(chunk.xyz), len(rows)))
+            self.chunk_sizes.append((len(chunk.xyz), len(points.rows)))
+            return points
+
+        def around(chunk: Cloud, statistics: Statistics) -> _Points:
+            points = self._usable(chunk)
+            fields.scale(points.table, statistics)
+            return points._replace(labels=None)
+
+        self._store(map(own, chunks))
         self.statistics, self.own_points = observer.statistics(), len(self.points)
         fields.refuse_blank(self.statistics)
-        for chunk, statistics in surroundings:
-            rows, xyz, table = self._usable(chunk)
-            fields.scale(table, statistics)
-            self._store(rows, xyz, table, None)
+        self._store(around(*part) for part in surroundings)
 
         runs = np.concatenate(self._stored)
         runs = runs[np.argsort(runs[:, 0], kind='stable')]
         self._runs = runs[:, 1:]
         self._first_runs = np.append(np.searchsorted(runs[:, 0], self.keys), len(runs))
 
-    def _usable(self, chunk: Cloud) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rows = np.flatnonzero(chunk.usable).astype(np.int32)
-        xyz, table = np.ascontiguousarray(chunk.xyz, np.float64), self.fields.read(chunk)
-        return (rows, xyz, table) if len(rows) == len(xyz) else (rows, xyz[rows], table[rows])
-
-    def _store(
-        self, rows: np.ndarray, xyz: np.ndarray, table: np.ndarray, labels: np.ndarray | None
-    ) -> None:
-        if not len(rows):
-            return
-        if not len(self.points):
+    def _usable(self, chunk: Cloud) -> _Points:
+        rows = np.arange(len(chunk.xyz), dtype=np.int32)
+        if not (usable := chunk.usable).all():
+            rows, chunk = rows[usable], chunk.rows(usable)
+        xyz = np.ascontiguousarray(chunk.xyz, np.float64)
+        if len(xyz) and self._anchor is None:
             self._anchor = xyz[0] // (CUBE_CELLS * self.grid) - _KEY_REACH
-        keys, cells = np.empty(len(rows), np.int64), np.empty(len(rows), np.int32)
-        local = np.empty((len(rows), 3), np.float32)
-        if not locate(xyz, self.grid, self._anchor, keys, cells, local):
+        return _Points(rows, xyz, self.fields.read(chunk), chunk.labels)
+
+    def _store(self, chunks: Iterable[_Points]) -> None:
+        jobs = (chunk for chunk in chunks if len(chunk.rows))
+        for keys, edges, points, rows in in_order(self._sorted, jobs, _SORTERS):
+            edges = edges + len(self.points)
+            self._stored.append(np.stack([keys, edges[:-1], edges[1:]], 1))
+            self.points.append(points)
+            self.rows.append(rows)
+            self.keys = np.union1d(self.keys, keys)
+            if len(self.keys) > _FREE_CUBES + len(self.points) // _POINTS_PER_CUBE:
+                raise UnnamedFault(
+                    f'its points are too far apart for a {self.grid:g} m grid; '
+                    'if it is not in metres, set --units'
+                )
+
+    def _sorted(
+        self, rows: np.ndarray, xyz: np.ndarray, table: np.ndarray, labels: np.ndarray | None
+    ) -> tuple[np.ndarray, ...]:
+        """The keys of a chunk's cubes, the edges of their runs, and its points and rows by cube."""
+        keys, points = np.empty(len(rows), np.int64), np.empty(len(rows), self.points.dtype)
+        if not locate(xyz, self.grid, self._anchor, keys, points['cell'], points['values']):
             across, _, up = _KEY_REACH * CUBE_CELLS * self.grid / 1000
             raise UnnamedFault(f'has points over {across:,.0f} km apart, or {up:,.0f} km in height')
+        for column, values in enumerate(table.T, 3):
+            points['values'][:, column] = values
+        points['label'] = UNLABELLED if labels is None else labels
         order = np.argsort(keys, kind='stable')
-        keys, rows = keys[order], rows[order]
-        points = np.empty(len(rows), self.points.dtype)
-        points['values'][:, :3] = local.take(order, 0)
-        points['values'][:, 3:] = table.take(order, 0)
-        points['cell'] = cells[order]
-        points['label'] = UNLABELLED if labels is None else labels[rows]
-        starts = np.flatnonzero(np.diff(keys, prepend=-1))
-        edges = len(self.points) + np.append(starts, len(rows))
-        self._stored.append(np.stack([keys[starts], edges[:-1], edges[1:]], 1))
-        self.points.append(points)
-        self.rows.append(rows)
-        self.keys = np.union1d(self.keys, keys[starts])
-        if len(self.keys) > _FREE_CUBES + len(self.points) // _POINTS_PER_CUBE:
-            raise UnnamedFault(
-                f'its points are too far apart for a {self.grid:g} m grid; '
-                'if it is not in metres, set --units'
-            )
+        keys = keys.take(order)
+        starts = np.append(0, np.flatnonzero(keys[1:] != keys[:-1]) + 1)
+        return keys[starts], np.append(starts, len(rows)), points.take(order), rows.take(order)
 
     def __len__(self) -> int:
         return len(self.keys)

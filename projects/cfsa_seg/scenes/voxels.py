@@ -22,8 +22,8 @@ def merge(pieces: Iterable[np.ndarray], num_labels: int, slot_of_cell: np.ndarra
     """`slot_of_cell` is working space, with a zero for each cell of a cube, and is left so."""
     cells, totals = np.empty(0, np.int32), list[np.ndarray]()
     for points in pieces:
-        values = points['values'].copy()
-        slots, fresh = assign_slots(points['cell'].copy(), slot_of_cell, len(cells))
+        values = points['values']
+        slots, fresh = assign_slots(points['cell'], slot_of_cell, len(cells))
         cells = np.append(cells, fresh)
         room: list[np.ndarray] = [
             np.zeros((len(fresh), values.shape[1] + 1)),  # The sums, then the count.
@@ -31,7 +31,7 @@ def merge(pieces: Iterable[np.ndarray], num_labels: int, slot_of_cell: np.ndarra
             np.zeros((len(fresh), 3), np.float32),
         ]
         totals = [np.vstack(pair) for pair in zip(totals, room)] if totals else room
-        accumulate(slots, values, points['label'].copy(), *totals)
+        accumulate(slots, values, points['label'], *totals)
     cells.sort()
     order = slot_of_cell[cells] - 1
     slot_of_cell[cells] = 0

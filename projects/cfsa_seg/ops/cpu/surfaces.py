@@ -99,6 +99,12 @@ def over_raster(raster: Array, cell: float, xyz: Array) -> Array:
     for n in range(len(xyz)):
         u, v = xyz[n, 0] / cell + 0.5, xyz[n, 1] / cell + 0.5
         i, j = min(max(int(u), 0), last), min(max(int(v), 0), last)
+        x0, x1, y0, y1 = np.uint64(i), np.uint64(i + 1), np.uint64(j), np.uint64(j + 1)
+        near = raster[x0, y0] + (v - j) * (raster[x0, y1] - raster[x0, y0])
+        far = raster[x1, y0] + (v - j) * (raster[x1, y1] - raster[x1, y0])
+        heights[n] = xyz[n, 2] - near - (u - i) * (far - near)
+        if np.isfinite(heights[n]):  # All four are, as nearly always.
+            continue
         total = level = 0.0
         for a in range(i, i + 2):
             for b in range(j, j + 2):
@@ -106,6 +112,5 @@ def over_raster(raster: Array, cell: float, xyz: Array) -> Array:
                     weight = (1 - abs(u - a)) * (1 - abs(v - b))
                     total += weight
                     level += weight * raster[a, b]
-        if total > 0:
-            heights[n] = xyz[n, 2] - level / total
+        heights[n] = xyz[n, 2] - level / total if total > 0 else 0
     return heights

@@ -73,6 +73,32 @@ def accumulate(
 
 
 @kernel
+def scaled_positions(values: Array, grid: float, lift: float) -> Array:
+    """(N, 3) in cells, and `lift` higher, of rows that begin with a position."""
+    positions = np.empty((len(values), 3))
+    for i in range(len(values)):
+        for axis in range(3):
+            positions[i, axis] = np.float64(values[i, axis]) / grid
+        positions[i, 2] += lift
+    return positions
+
+
+@kernel
+def differences(values: Array, heights: Array, means: Array, voxels: Array, grid: float) -> Array:
+    """Each point's values, then its heights, less its voxel's `means`. Positions are in cells."""
+    carried, out = values.shape[1], np.empty((len(values), means.shape[1]), np.float32)
+    for i, voxel in enumerate(voxels):
+        for column in range(3):
+            out[i, column] = (values[i, column] - means[voxel, column]) / np.float32(grid)
+        for column in range(np.uint64(3), np.uint64(carried)):
+            out[i, column] = values[i, column] - means[voxel, column]
+        for height in range(heights.shape[1]):
+            column = np.uint64(carried + height)
+            out[i, column] = heights[i, height] - means[voxel, column]
+    return out
+
+
+@kernel
 def first_of_each(voxels: Array, count: int, places: int) -> Array:
     """The first `places` points of each of `count` voxels, in the order of the voxels."""
     winners, taken = np.full((count, places), -1), np.zeros(count, np.int64)
