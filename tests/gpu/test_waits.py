@@ -64,6 +64,7 @@ def test_on_fake_cuda_tensors(as_on_a_gpu, monkeypatch, sampling, waits):
         return cells, cells.new_empty(2, 27, len(cells)), None
 
     monkeypatch.setattr(spconv, 'get_indice_pairs', get_indice_pairs)
+    monkeypatch.setattr(adjacency, 'kernels_enabled', lambda: True)
     monkeypatch.setattr(adjacency, 'spconv_runs_on', lambda device_type: True)
     monkeypatch.setattr(FakeTensor, 'tolist', torch.Tensor.tolist)  # One read, as it really is.
     with FakeTensorMode(), WithoutDeviceGuards(), Reads(real.values) as fake:

@@ -8,7 +8,8 @@ import torch
 from torch.torch_version import TorchVersion
 
 from ..errors import InputError
-from .file import KEY, describing, load_model, save_model
+from ..nn import Network
+from .file import KEY, describing, load_model, network_of, save_model
 from .migrations import check_version, current_description
 from .spec import ModelSpec
 
@@ -43,6 +44,19 @@ def read_checkpoint(path: Path) -> dict:
 
 
 def export(checkpoint_path: Path, model_path: Path) -> None:
+    save_model(model_path, *_model_in(checkpoint_path))
+
+
+def load_network(path: Path) -> tuple[ModelSpec, Network]:
+    """That of a checkpoint or a model file, ready to predict."""
+    if path.suffix.lower() == '.safetensors':
+        return load_model(path)
+    spec, weights = _model_in(path)
+    with describing(path):
+        return spec, network_of(spec, weights)
+
+
+def _model_in(checkpoint_path: Path) -> tuple[ModelSpec, dict[str, torch.Tensor]]:
     checkpoint = read_checkpoint(checkpoint_path)
     with describing(checkpoint_path):
         ours = checkpoint['meta'].get(KEY, {})
@@ -58,4 +72,4 @@ def export(checkpoint_path: Path, model_path: Path) -> None:
         if name.startswith(('backbone.', 'neck.', 'decode_head.'))
         and not name.startswith('decode_head.losses.')
     }
-    save_model(model_path, spec, weights)
+    return spec, weights

@@ -51,13 +51,17 @@ def load_model(path: Path) -> tuple[ModelSpec, Network]:
         ) from None
     with describing(path):
         check_version(version)
-        if not are_finite(weights):
-            raise InputError('some of its weights are not finite')
         spec = ModelSpec(**current_description(description, version))
-        with torch.device('meta'):
-            network = spec.build()
-        network.load_state_dict(current_weights(weights, version), assign=True)
-    return spec, network.float().eval()
+        return spec, network_of(spec, current_weights(weights, version))
+
+
+def network_of(spec: ModelSpec, weights: dict[str, Tensor]) -> Network:
+    if not are_finite(weights):
+        raise InputError('some of its weights are not finite')
+    with torch.device('meta'):
+        network = spec.build()
+    network.load_state_dict(weights, assign=True)
+    return network.float().eval()
 
 
 @contextmanager

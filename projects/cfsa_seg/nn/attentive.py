@@ -12,7 +12,8 @@ from .registry import register
 
 def pool_groups(rows: Tensor, scores: Tensor, k: int) -> Tensor:
     """`softmax_pool` over each run of k rows."""
-    return ops.softmax_pool(rows, scores, torch.arange(len(rows), device=rows.device).view(-1, k))
+    runs = torch.arange(rows.shape[0], device=rows.device).view(-1, k)
+    return ops.softmax_pool(rows, scores, runs)
 
 
 @register

@@ -51,7 +51,7 @@ class Decoder(nn.Module):
     def forward(self, outputs: Mapping[str, Any]) -> Tensor:
         levels = Levels.of(outputs)
         widths = [rows.shape[1] for rows in levels.features]
-        if widths != self.in_channels:
+        if not ops.tracing() and widths != self.in_channels:
             raise ValueError(f'the head has in_channels={self.in_channels}, but was given {widths}')
         rows = self.bottleneck(levels.features[-1])
         for level in reversed(range(len(self.upsamplings))):

@@ -21,7 +21,7 @@ class EdgeStep(nn.Module):
 
     def forward(self, rows: Tensor, neighbours: Tensor) -> Tensor:
         projected = ops.linear(rows, self.project.weight)
-        if self.norm.training or torch.is_grad_enabled():
+        if self.norm.training or (torch.is_grad_enabled() and not ops.tracing()):
             edges = ops.neighbour_max(projected, neighbours) - projected
             rows = rows + normalise(self.norm, edges, act=False)
         else:

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..ops.dispatch import kernels_enabled
 from .levels import Levels
 from .mlp import MLP
 from .registry import register
@@ -21,17 +22,21 @@ class Fusion(nn.Module):
         super().__init__()
         self.query, self.key, self.value = (MLP(n, attention) for n in (coarse, fine, fine))
         self.mlp = MLP(coarse + attention, out_channels)
+        self.scale = attention**-0.5
 
     def forward(self, fine: Tensor, coarse: Tensor, batch: int) -> Tensor:
         # The CPU's backward pass gives each head one thread, so groups of queries pose as heads.
-        threads = torch.get_num_threads() if self.training and fine.is_cpu else 1
-        heads = math.gcd(len(coarse) // batch, threads)
+        is_split = self.training and fine.is_cpu and kernels_enabled()
+        heads = math.gcd(len(coarse) // batch, torch.get_num_threads()) if is_split else 1
         keys, values = (
             mlp(fine).unflatten(0, (batch, 1, -1)).expand(-1, heads, -1, -1)
             for mlp in (self.key, self.value)
         )
         queries = self.query(coarse).unflatten(0, (batch, heads, -1))
-        context = F.scaled_dot_product_attention(queries, keys, values)
+        if kernels_enabled():
+            context = F.scaled_dot_product_attention(queries, keys, values)
+        else:  # FLOP counters do not know the CPU's fused attention.
+            context = (queries * self.scale @ keys.mT).softmax(-1) @ values
         return self.mlp(torch.cat([coarse, context.flatten(0, 2)], 1))
 
 
@@ -73,6 +78,6 @@ class HFF(nn.Module):
         features = list(levels.features)
         fused = features[self.levels[0]]
         for fusion, level in zip(self.fusions, self.levels[1:]):
-            fused = fusion(fused, features[level], len(levels.xyz[0]))
+            fused = fusion(fused, features[level], levels.xyz[0].shape[0])
         features[self.levels[-1]] = torch.cat([features[self.levels[-1]], fused], 1)
         return replace(levels, features=features)

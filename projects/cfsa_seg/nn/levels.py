@@ -52,7 +52,7 @@ class Levels(Mapping):
 
     def batched(self, rows: Tensor) -> Tensor:
         """(B * n, C) as (B, n, C)."""
-        return rows.unflatten(0, (len(self.xyz[0]), -1))
+        return rows.unflatten(0, (self.xyz[0].shape[0], -1))
 
     def __getitem__(self, key: str) -> Any:
         if key not in _KEYS:

@@ -43,7 +43,7 @@ def normalise(norm: BatchNorm, rows: Tensor, act: bool) -> Tensor:
         mean, variance = mean.to(norm.weight.dtype), variance.to(norm.weight.dtype)
         track(norm, mean, variance, count)
         out = (rows - mean) * (norm.weight * torch.rsqrt(variance + norm.eps)) + norm.bias
-    elif group is None and len(rows) == 1:  # One row has no variance to learn from.
+    elif norm.training and group is None and len(rows) == 1:  # No variance to learn from.
         out = F.batch_norm(rows, norm.running_mean, norm.running_var, norm.weight, norm.bias)
     elif norm.training and rows.is_cpu:
         out, mean, variance = ops.batch_norm_act(
@@ -67,7 +67,7 @@ class MLP(nn.Module):
 
     def forward(self, rows: Tensor, residual: Tensor | None = None) -> Tensor:
         """A `residual` is added to the result."""
-        if self.norm.training or len(rows) < self.linear.in_features:
+        if self.norm.training or (not ops.tracing() and len(rows) < self.linear.in_features):
             out = normalise(self.norm, ops.linear(rows, self.linear.weight), self.act)
         elif self.act:
             out = ops.linear(rows, *self.folded(), act=True)

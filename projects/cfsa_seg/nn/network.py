@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from .indices import Indices
 from .levels import Levels
 from .registry import PartConfig, build, find
 
@@ -38,9 +39,10 @@ class Network(nn.Module):
         self.decode_head = build(head)
         self.sized_parts: dict[str, Any] = {'backbone': backbone, 'neck': neck, 'decode_head': head}
 
-    def extract_feat(self, points: Tensor) -> Levels:
-        levels = self.backbone(points)
+    def extract_feat(self, points: Tensor, indices: Indices | None = None) -> Levels:
+        levels = self.backbone(points) if indices is None else self.backbone(points, indices)
         return levels if self.neck is None else self.neck(levels)
 
-    def forward(self, points: Tensor) -> Tensor:
-        return self.decode_head(self.extract_feat(points))
+    def forward(self, points: Tensor, indices: Indices | None = None) -> Tensor:
+        """`indices` are those of `backbone.find_indices`, if the search has been done already."""
+        return self.decode_head(self.extract_feat(points, indices))

@@ -31,6 +31,13 @@ class Pyramid:
     kept: list[Tensor]  # (B * m,) rows of each level that form the next
     parents: list[Tensor]  # (B * n, 1) the row of the next level that each row takes features from
 
+    def add(self, level: Neighbourhood, kept: Tensor, parents: Tensor) -> None:
+        """Complete the last level, and start the next."""
+        self.neighbourhoods.append(level)
+        self.kept.append(kept)
+        self.parents.append(parents)
+        self.xyz.append(level.xyz.index_select(0, kept).view(self.xyz[0].shape[0], -1, 3))
+
 
 class Sampling(Protocol):
     def __call__(
@@ -64,13 +71,8 @@ def build_pyramid(
     pyramid = Pyramid([xyz], [], [], [])
     generator = torch.Generator().manual_seed(0) if repeatable else None
     for ratio in ratios:
-        batch, count, _ = xyz.shape
-        indices, distances = ops.knn(xyz, xyz, k, check_finite=xyz is pyramid.xyz[0])
-        level = Neighbourhood(xyz.reshape(-1, 3), as_rows(indices, count))
-        kept, parents = sampling(level, distances[..., -1], max(count // ratio, 1), generator)
-        xyz = level.xyz.index_select(0, kept).view(batch, -1, 3)
-        pyramid.neighbourhoods.append(level)
-        pyramid.kept.append(kept)
-        pyramid.parents.append(parents)
-        pyramid.xyz.append(xyz)
+        points, count = pyramid.xyz[-1], pyramid.xyz[-1].shape[1]
+        indices, distances = ops.knn(points, points, k, check_finite=points is xyz)
+        level = Neighbourhood(points.reshape(-1, 3), as_rows(indices, count))
+        pyramid.add(level, *sampling(level, distances[..., -1], max(count // ratio, 1), generator))
     return pyramid

@@ -49,7 +49,8 @@ class SAFEE(nn.Module):
         self.mlps = nn.ModuleList(MLP(7, channels) for _ in range(stages))
 
     def forward(self, level: Neighbourhood) -> list[Geometry]:
-        dx, dy, dz, distance = level.offsets.movedim(-1, 0).contiguous()  # atan2 then vectorises.
+        # Contiguous, so that atan2 vectorises.
+        dx, dy, dz, distance = level.offsets.movedim(-1, 0).contiguous().unbind()
         # atan2 is finite for the point itself, a duplicate and a vertical neighbour.
         angles = torch.stack([dz.atan2(dx.hypot(dy)), dy.atan2(dx), distance], -1)
         rows = torch.cat([self.spatial(level.offsets), self.orientation(angles)], -1).flatten(0, 1)

@@ -1,7 +1,7 @@
 """Operators on points. They need PyTorch and numba, but nothing of OpenMMLab."""
 
 from .cells import curve_keys, nearest_to_means
-from .dispatch import full_precision, plain_pytorch
+from .dispatch import full_precision, plain_pytorch, tracing
 from .edges import add_edges
 from .geometry import (
     SLOPE,
@@ -39,4 +39,5 @@ __all__ = [
     'plain_pytorch',
     'smallest',
     'softmax_pool',
+    'tracing',
 ]

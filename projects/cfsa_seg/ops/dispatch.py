@@ -20,6 +20,7 @@ _MIN_CAPABILITY = 80  # Ampere, the oldest NVIDIA GPU that Triton supports.
 # An entry for each open `plain_pytorch` block. All threads share it, since CUDA's backward pass has
 # a thread of its own, and what that recomputes for a checkpoint must take the forward pass's path.
 _plain_blocks: list[None] = []
+_is_compiling = getattr(torch.compiler, 'is_compiling', lambda: False)  # Since torch 2.3.
 
 
 @contextmanager
@@ -35,8 +36,14 @@ def plain_pytorch() -> Iterator[None]:
         _plain_blocks.pop()
 
 
+def tracing() -> bool:
+    """Whether `jit.trace`, `torch.export` or `torch.compile` records, so no size may be tested."""
+    return torch.jit.is_tracing() or _is_compiling()
+
+
 def kernels_enabled() -> bool:
-    return not _plain_blocks
+    """Tracers, and dispatch modes such as torch's FLOP counter, cannot see into the kernels."""
+    return not (_plain_blocks or tracing() or torch._C._len_torch_dispatch_stack())
 
 
 def uses_triton(tensor: Tensor) -> bool:

@@ -33,7 +33,7 @@ def encode_geometry(xyz: Tensor, offsets: Tensor, weight: Tensor) -> Tensor:
 
 def moments(rows: Tensor, direction: Tensor) -> tuple[Tensor, Tensor]:
     """Σ_j x_j and Σ_j (x_j·u) x_j, each (N, C), of (N, K, C) rows."""
-    return rows.sum(1), ((rows @ direction)[..., None] * rows).sum(1)
+    return rows.sum(1), ((rows @ direction[:, None]) * rows).sum(1)
 
 
 @fused

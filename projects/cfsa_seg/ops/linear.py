@@ -31,8 +31,8 @@ def linear(
     is_predicting = not torch.is_grad_enabled()
     if is_ours and is_predicting and weight.numel() <= _MAX_NARROW_WEIGHTS:
         return _narrow_product(rows, weight, bias, act, plus)
-    is_large = len(rows) * weight.numel() >= _MIN_PRODUCTS
-    if not (is_ours and is_large and torch.backends.mkldnn.is_available()):
+    is_large = is_ours and len(rows) * weight.numel() >= _MIN_PRODUCTS
+    if not (is_large and torch.backends.mkldnn.is_available()):
         out = F.linear(rows, weight, bias)
     elif is_predicting and plus is None:
         return _product(rows, weight, bias, act)
