@@ -163,6 +163,16 @@ def test_the_account_has_the_points_without_a_height(capsys):
     assert np.isnan(laspy.read('out.las')['HeightAboveGround']).nonzero()[0].size == 2
 
 
+def test_the_account_sums_done_and_skipped_files(capsys):
+    for name in 'ab':
+        write_las(Path(f'in/{name}.las'), Cloud(CLOUD.xyz[:300], {}, np.resize([0, 11, 11], 300)))
+    assert predict('in -o out --relabel 0') == 0
+    os.remove('out/a.las')
+    capsys.readouterr()
+    assert predict('in -o out --relabel 0') == 0
+    assert 'Points: 200 of 600 changed\nFiles: 1 done, 1 skipped' in capsys.readouterr().out
+
+
 def test_the_report(model):
     assert predict('in.las -o cli/out.laz --report --map-codes 6=66 --relabel 1-11') == 0
     model.predict('in.las', 'api/out.laz', report=True, map_codes={6: 66}, relabel=range(1, 12))

@@ -35,16 +35,16 @@ def report(outcomes: Iterable[Outcome], plan: Plan, place: Place) -> int:
             _say(f'{outcome.tile.output}: {_describe(outcome.summary)}')
             done += 1
 
+    if done + skipped > 1:
+        _say(f'Points: {changed:,} of {points:,} changed')
+    if without_height:
+        _say(f'No height for {without_height:,} points, which are over {REACH:g} m from any ground')
     if plan.own_results:
         _say(f'Left out, as earlier results: {some_of(plan.own_results)}')
     if plan.passed_over:
         _say(f'Passed over, as no point clouds that we read: {some_of(plan.passed_over)}')
     if replaced:
         _say(f'Replaced codes that the model has no class for: {_codes(replaced)}; see --keep')
-    if without_height:
-        _say(f'No height for {without_height:,} points, which are over {REACH:g} m from any ground')
-    if done + skipped > 1:
-        _say(f'Points: {changed:,} of {points:,} changed')
     account = f'{done:,} done, {skipped:,} skipped as up to date, {failed:,} failed'
     if place.size > 1:
         share = f'{done + skipped + failed:,} of {len(plan.tiles):,} files'
