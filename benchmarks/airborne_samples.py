@@ -31,6 +31,10 @@ class Sample:
         truth = Truth(self.truth.source, self.truth.codes[rows], self.truth.height[rows])
         return Sample(self.cloud.rows(rows), truth)
 
+    def wrongly_labelled(self) -> np.ndarray:
+        parts = [part.holds(self.cloud.xyz, self.truth.codes) for part in self.truth.source.wrong]
+        return np.any([np.zeros(len(self.cloud.xyz), bool), *parts], axis=0)
+
     def thinned(self) -> 'Sample':
         chance = np.random.default_rng(0).random(len(self.cloud.xyz))
         return self.part(chance < THINNED / density_of(self.cloud.xyz))

@@ -1,9 +1,10 @@
 """Score an airborne model on the held-out files and on hard terrain.
 
-`cfsa_seg.airborne.scoring` states the rules. No part of any file is left out. The model is given
-coordinates, and returns where the file has them; PDAL's SMRF is given the same. Files are thinned
-point by point, at random. `--quick` scores one square of each file, around a rare class, and
-only generated terrain, so its figures compare models with each other and not with the targets.
+`cfsa_seg.airborne.scoring` states the rules. Only one row leaves out the parts whose labels are
+wrong, and `--pictures` draws those too. The model is given coordinates, and returns where the file
+has them; PDAL's SMRF is given the same. Files are thinned point by point, at random. `--quick`
+scores one square of each file, around a rare class, and only generated terrain, so its figures
+compare models with each other and not with the targets.
 """
 
 import argparse
@@ -40,6 +41,10 @@ class Result:
     confidence: np.ndarray
     smrf: np.ndarray
 
+    def part(self, rows: np.ndarray) -> 'Result':
+        columns = (self.codes, self.confidence, self.smrf)
+        return Result(self.sample.part(rows), *(column[rows] for column in columns))
+
     def ground_errors(self) -> np.ndarray:
         """Counts: our missed and false ground, SMRF's errors, and all points."""
         missed, false = self.sample.truth.ground_errors(self.codes)
@@ -75,6 +80,14 @@ class Benchmark:
         self.draw(name, sample.cloud.xyz, truth.labels, classes, truth.rules_out(classes))
         return Result(sample, codes, confidence, smrf(sample.cloud, self.args.work, self.args.pdal))
 
+    def without_wrong_labels(self) -> Iterator[Result]:
+        for name, result in self.dense.items():
+            sample, wrong = result.sample, result.sample.wrongly_labelled()
+            if wrong.any():
+                classes = sample.truth.classes(result.codes)
+                self.draw(f'{name}_labels', sample.cloud.xyz, sample.truth.labels, classes, wrong)
+            yield result.part(~wrong)
+
     def classes(self) -> Iterator[list[str]]:
         def row(name: str, results: list[Result]) -> list[str]:
             hits, union = sum(each.sample.truth.overlaps(each.codes) for each in results)
@@ -92,6 +105,8 @@ class Benchmark:
         yield ['File', *names, 'False wire or tower', f'Confidence over {CONFIDENT}', 'Those right']
         yield ['Target', *map(str, TARGETS.values()), '0.020%', '', '']
         yield row('**All**', list(self.dense.values()))
+        if not self.args.quick:
+            yield row('All, less the wrong labels', list(self.without_wrong_labels()))
         yield row(f'All at {THINNED} a m²', list(self.sparse.values()))
         for name, result in self.dense.items():
             yield row(f'`{name}`', [result])

@@ -29,6 +29,20 @@ class Legend:
 
 
 @dataclass(frozen=True)
+class WrongPart:
+    """Where a file's `code` is wrong: a box, in metres from the file's lowest x, y and z."""
+
+    code: int
+    low: tuple[float, float, float]
+    high: tuple[float, float, float]
+
+    def holds(self, xyz: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """Takes all of the file's points."""
+        local = xyz - xyz.min(axis=0)
+        return (codes == self.code) & ((local >= self.low) & (local <= self.high)).all(axis=1)
+
+
+@dataclass(frozen=True)
 class Source:
     """A file under the data folder. Its `weight` is its share of the real training scenes."""
 
@@ -39,6 +53,7 @@ class Source:
     crop: tuple[float, float] = (np.inf, np.inf)  # Metres kept, from the south-west corner.
     hidden_water: bool = False  # Some of its water is coded as ground.
     river_level: float = -np.inf  # Everything lower is water.
+    wrong: tuple[WrongPart, ...] = ()
 
     @property
     def name(self) -> str:
@@ -73,6 +88,14 @@ GROUND_ONLY = Legend({2: lb.GROUND, 17: lb.BRIDGE}, {1: lb.ABOVE_GROUND})
 WOODED = Legend({2: lb.GROUND}, {1: lb.PLANT_OR_OTHER})
 # Its code 14 is wires, but also the rims of tree crowns.
 ARIZONAN = Legend(COMPLETE, {0: lb.ABOVE_GROUND, 1: lb.ABOVE_GROUND, 14: lb.ABOVE_GROUND})
+
+TREES_AS_BUILDING = (WrongPart(6, (6, 11.5, 0), (20, 15.5, 10)),)
+INSULATORS_UNCLASSIFIED = (WrongPart(1, (15, 5, 15), (38, 25, 50)),)
+BARE_ROCK_UNCLASSIFIED = (
+    WrongPart(1, (440, 440, 0), (625, 660, 12)),
+    WrongPart(1, (630, 290, 0), (830, 450, 12)),
+    WrongPart(1, (630, 450, 0), (730, 560, 12)),
+)
 
 IGN = 'IGN, Lidar HD; Licence Ouverte 2.0'
 AHN = 'AHN; CC0'
@@ -122,10 +145,10 @@ SOURCES = (
     Source('world/train/usa_oregon_autzen', GROUND_ONLY, 'The Autzen survey; CC BY 4.0'),
 
     Source('ign/val/bat', UNFINISHED, IGN),
-    Source('ign/val/st_barth_100m', UNFINISHED, IGN),
+    Source('ign/val/st_barth_100m', UNFINISHED, IGN, wrong=TREES_AS_BUILDING),
     Source('ahn3/val/ahn3_cropped_2', DUTCH, AHN),
     Source('ahn3/val/ahn_2397_9705', DUTCH, AHN),
-    Source('corridor/val/12AN2_20', CORRIDOR_SCORED, AHN),
+    Source('corridor/val/12AN2_20', CORRIDOR_SCORED, AHN, wrong=INSULATORS_UNCLASSIFIED),
     Source('world/val/france_alsace_forest_edge', FRENCH, IGN),
     Source('world/val/usa_kentucky_versailles', GROUND_ONLY, KENTUCKY),
     Source('world/val/usa_kentucky_ridge_tower', GROUND_ONLY, KENTUCKY),
@@ -133,7 +156,8 @@ SOURCES = (
     Source('world/val/usa_mountain_lake', UNFINISHED, UNKNOWN),
     Source('world/val/usa_north_california', UNFINISHED, UNKNOWN),
     Source('world/val/usa_california_coast_houses', GROUND_ONLY, UNKNOWN),
-    Source('world/val/usa_pennsylvania_holtwood_dam', GROUND_ONLY, UNKNOWN, hidden_water=True),
+    Source('world/val/usa_pennsylvania_holtwood_dam', GROUND_ONLY, UNKNOWN, hidden_water=True,
+           wrong=BARE_ROCK_UNCLASSIFIED),
     Source('world/val/canada_vancouver_island_1', WOODED, UNKNOWN, hidden_water=True),
     Source('world/val/canada_ontario_hills', WOODED, UNKNOWN, hidden_water=True),
     Source('world/val/costa_rica_samara_coast', UNFINISHED, UNKNOWN),
