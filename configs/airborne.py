@@ -22,7 +22,9 @@ model = dict(
     ),
     test_cfg=dict(
         grid=0.5,
-        crop_points=16384,
+        # The network is local, so large crops give it the same margins for less work.
+        crop_points=49152,
+        core_share=0.85,
         fields=[],
         derived=['earlier_returns', 'later_returns', *_base_.model.test_cfg.derived],
         height_bands=[0.5, 1.5],

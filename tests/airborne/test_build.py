@@ -26,3 +26,4 @@ def test_the_build_gives_a_model_described_as_the_shipped_one(tmp_path, monkeypa
     assert runpy.run_path(str(tool))['main']() == 0
     spec = cfsa_seg.load(tmp_path / 'build' / 'airborne.safetensors').spec
     assert spec.codes == list(airborne.CODES) and spec.airborne and spec.height_bands
+    assert spec == cfsa_seg.load().spec

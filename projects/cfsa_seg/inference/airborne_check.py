@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from ..errors import UnnamedFault
 from ..io import Cloud
 
-_SAMPLE = 10_000  # At least this many points are kept, and at most twice as many.
+_SAMPLE = 10_000  # Between about this many points and twice as many are kept.
 _FEWEST_POINTS = 500
 _SMALLEST_WIDTH = 15  # Metres. In less, one wall or one tree can be the whole cloud.
 _SHORTEST_STREET, _NARROWEST_STREET = 50, 6  # Metres.
@@ -26,12 +26,14 @@ _FLATNESS = 0.12  # A flat patch is at most this thick, for its width.
 def checking_airborne(chunks: Iterable[Cloud]) -> Iterator[Cloud]:
     """Pass the chunks on, and refuse them after the last if they are not airborne."""
     random = np.random.default_rng(0)  # A stride would pick the same few beams of a scanner.
-    sample, share = np.empty((0, 3)), 1.0
+    sample, share, seen = np.empty((0, 3)), 1.0, 0
     for chunk in chunks:
-        is_drawn = chunk.usable & (random.random(len(chunk.xyz)) < share)
-        sample = np.concatenate([sample, chunk.xyz[is_drawn]])
-        while len(sample) > 2 * _SAMPLE:
+        rows = np.flatnonzero(chunk.usable)
+        seen += len(rows)
+        while seen * share > 2 * _SAMPLE:
             sample, share = sample[random.random(len(sample)) < 0.5], share / 2
+        drawn = random.choice(rows, random.binomial(len(rows), share), replace=False)
+        sample = np.concatenate([sample, chunk.xyz[np.sort(drawn)]])
         yield chunk
     if cause := why_not_airborne(sample):
         raise UnnamedFault(f'{cause}; or pass --assume-airborne to label it as it is')

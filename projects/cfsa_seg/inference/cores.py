@@ -7,12 +7,11 @@ import numpy as np
 
 from ..scenes import Scene
 
-_CORE_SHARE = 0.75
 _MORE_PARTS = (1, 1.125, 1.25, 1.375)  # By vote, so that the votes' seams lie apart.
 
 
 def cores(
-    scene: Scene, crop_points: int, vote: int, region: np.ndarray | None
+    scene: Scene, crop_points: int, core_share: float, vote: int, region: np.ndarray | None
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Islands and (2, 3) boxes that cover the scene within `region`."""
     for island, part in enumerate(scene.islands):
@@ -20,7 +19,7 @@ def cores(
         fits_one_crop = counts.sum() <= crop_points
         if region is not None:
             boxes, counts = _clipped(boxes, counts, region)
-        fewest = counts.sum() / (_CORE_SHARE * crop_points)
+        fewest = counts.sum() / (core_share * crop_points)
         parts = 1 if fits_one_crop else math.ceil(fewest * _MORE_PARTS[vote % len(_MORE_PARTS)])
         yield from ((island, box) for box in _divide(boxes, counts, parts))
 

@@ -15,7 +15,7 @@ from ..fields import FieldSet
 from ..io import Cloud
 from ..ops.cpu.shares import add_votes, most_likely
 from ..ops.dispatch import autocasting
-from ..scenes import Context, Crop, Subsampled
+from ..scenes import CORE_SHARE, Context, Crop, Subsampled
 from ..scenes.subsample import RawPoints
 from ..scenes.workers import MAX_WORKERS, in_order
 from ..table import Table
@@ -41,6 +41,7 @@ class Labeller:
     crop_points: int
     fields: FieldSet
     votes: int = 1
+    core_share: float = CORE_SHARE
     noise_classes: tuple[int, int] | None = None
     device: torch.device | str = 'cpu'
     scratch: Path | None = None
@@ -98,7 +99,7 @@ class Labeller:
         jobs = [
             (vote, island, box)
             for vote in range(self.votes)
-            for island, box in cores(scene, self.crop_points, vote, region)
+            for island, box in cores(scene, self.crop_points, self.core_share, vote, region)
             if not self._is_noise(cloud, island)
         ]
         crops = ((scene.crop(island, box, self.crop_points), vote) for vote, island, box in jobs)

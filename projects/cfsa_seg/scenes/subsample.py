@@ -155,7 +155,7 @@ class Subsampled:
             span = self.voxels_of(cube)
             cells = self._cells[span]
             voxel_of_cell[cells] = np.arange(len(cells))
-            means, surfaces = self.scene.voxels[span]['values'], self._surfaces(cube)
+            means, surfaces = self.scene.voxels[span]['values'].copy(), self._surfaces(cube)
             for runs, points in self.cubes.pieces(cube, own=True):
                 voxels = voxel_of_cell.take(points['cell'])
                 yield RawPoints(self, cube, runs, points, voxels, means, surfaces)

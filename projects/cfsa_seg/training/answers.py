@@ -29,7 +29,12 @@ class Answers:
         spec, device = self.spec, pick_device()
         readout = readout_of(network.to(device))
         self.labeller = Labeller(
-            readout, spec.grid, spec.crop_points, spec.field_set, device=device
+            readout,
+            spec.grid,
+            spec.crop_points,
+            spec.field_set,
+            core_share=spec.core_share,
+            device=device,
         )
 
     def of_cloud(self, cloud: Cloud) -> np.ndarray:
