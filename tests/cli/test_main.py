@@ -54,3 +54,16 @@ def test_our_own_bugs_keep_their_traceback():
 def test_version(capsys):
     assert main(['--version']) == 0
     assert capsys.readouterr().out == f'cfsa-seg {__version__}\n'
+
+
+def test_wildcards_are_expanded_on_windows(tmp_path, monkeypatch):
+    seen = []
+    for name in ('a[1].laz', 'a[1]b.laz', 'a1.laz'):
+        (tmp_path / name).touch()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr('cfsa_seg.cli.lines.run', lambda args: seen.extend(map(str, args.inputs)))
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, 'platform', 'win32')
+        patch.setattr(sys, 'argv', ['cfsa-seg', 'lines', 'a[1]*.laz', 'none*.laz', '-o', 'out'])
+        main()
+    assert seen == ['a[1].laz', 'a[1]b.laz', 'none*.laz']

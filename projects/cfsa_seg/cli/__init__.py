@@ -5,6 +5,7 @@ imports NumPy and anything heavier inside its functions, so that `--help` is ins
 """
 
 import argparse
+import glob
 import io
 import sys
 from collections.abc import Callable, Sequence
@@ -19,6 +20,8 @@ COMMANDS = (predict, lines, train, score, plot, info, export, generate, scaffold
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit code."""
+    if argv is None and sys.platform == 'win32':  # Its shells leave wildcards to the program.
+        argv = [match for word in sys.argv[1:] for match in _matches(word)]
     try:
         args = _parser().parse_args(argv)
     except SystemExit as stop:  # After the help, or a usage error.
@@ -43,6 +46,13 @@ def exit_code_of(action: Callable[[], int]) -> int:
 
 def report_error(error: Exception | str) -> None:
     print('cfsa-seg: error:', *str(error).splitlines(), file=sys.stderr)
+
+
+def _matches(word: str) -> list[str]:
+    """The files that * and ? match. Brackets are part of a name."""
+    is_pattern = '*' in word or '?' in word
+    found = sorted(glob.glob(word.replace('[', '[[]'))) if is_pattern else []
+    return found or [word]
 
 
 def _parser() -> argparse.ArgumentParser:
