@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 
 from .errors import InputError
 from .powerline.command import lines
+from .survey.command import predict
 from .training.command import train
 
 if TYPE_CHECKING:
     from .inference.model import Model
 
 __version__ = '0.2.0'
-__all__ = ['AIRBORNE_MODEL', 'InputError', 'lines', 'load', 'train']
+__all__ = ['AIRBORNE_MODEL', 'InputError', 'lines', 'load', 'predict', 'train']
 
 AIRBORNE_MODEL = Path(__file__).parent / 'models' / 'airborne.safetensors'
 

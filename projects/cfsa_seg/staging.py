@@ -29,7 +29,7 @@ class Staging:
         """A local file as it is, or a copy of the same name, which may be `beside` another copy."""
         if isinstance(file, Path):
             return file
-        if file not in self._copies:
+        if file not in self._copies or (beside and self._copies[file].parent != beside.parent):
             folder = beside.parent if beside else self._new_folder()
             try:
                 file.download(folder / file.name)

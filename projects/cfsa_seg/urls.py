@@ -61,6 +61,10 @@ class Url:
         return self.key.suffix
 
     @property
+    def parts(self) -> tuple[str, ...]:
+        return self.key.parts
+
+    @property
     def parent(self) -> Url:
         return self._at(self.key.parent)
 
@@ -80,9 +84,6 @@ class Url:
 
     def with_suffix(self, suffix: str) -> Url:
         return self._at(self.key.with_suffix(suffix))
-
-    def relative_to(self, other: Any) -> Path:
-        return Path(self.key.relative_to(other.key))
 
     def resolve(self) -> Url:
         return self
@@ -181,12 +182,13 @@ class Url:
 
 
 Location = Path | Url
+Given = str | os.PathLike | Url
 Where = TypeVar('Where', Path, Location)  # Code that is given only paths gets only paths back.
 _Item = TypeVar('_Item')
 _Answer = TypeVar('_Answer')
 
 
-def locate(given: str | os.PathLike | Url) -> Location:
+def locate(given: Given) -> Location:
     """What a user typed, as a path or a URL. No refusal repeats a URL that it could not parse."""
     if isinstance(given, Url):
         return given
@@ -214,6 +216,13 @@ def locate(given: str | os.PathLike | Url) -> Location:
         raise InputError(f"{url}: only http and https take a '?'; see fsspec's configuration")
     _require_package(url)
     return url
+
+
+def locate_all(given: Given | Iterable[Given]) -> list[Location]:
+    locations = list(map(locate, [given] if isinstance(given, Given) else given))
+    if not locations:
+        raise InputError('no input files were given')
+    return locations
 
 
 def refuse_url_as_path(path: Path) -> None:

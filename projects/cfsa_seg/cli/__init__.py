@@ -9,10 +9,13 @@ import glob
 import io
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NoReturn
 
 from .. import __version__
 from ..errors import InputError
 from ..process import tune_process
+from ..urls import refuse_url_as_path, without_secrets
 from . import demo, export, generate, info, lines, plot, predict, scaffold, score, train
 
 COMMANDS = (predict, lines, train, score, plot, info, export, generate, scaffold, demo)
@@ -29,7 +32,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Pipes on Windows cannot encode every file name.
         sys.stdout.reconfigure(errors='backslashreplace')
-    return exit_code_of(lambda: args.run(args))
+    return exit_code_of(lambda: _run(args))
+
+
+def _run(args: argparse.Namespace) -> int:
+    for given in vars(args).values():
+        for value in given if isinstance(given, list) else [given]:
+            if isinstance(value, Path):
+                refuse_url_as_path(value)
+    return args.run(args)
 
 
 def exit_code_of(action: Callable[[], int]) -> int:
@@ -55,10 +66,13 @@ def _matches(word: str) -> list[str]:
     return found or [word]
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_secrets(message))  # It quotes what it did not expect.
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog='cfsa-seg', description='Semantic segmentation of large point clouds.'
-    )
+    parser = _Parser(prog='cfsa-seg', description='Semantic segmentation of large point clouds.')
     parser.add_argument('--version', action='version', version=f'cfsa-seg {__version__}')
     subparsers = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
     for command in COMMANDS:

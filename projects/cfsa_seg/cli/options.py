@@ -42,6 +42,17 @@ def add_overwrite_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_places(parser: argparse.ArgumentParser, output: str, metavar: str = 'OUTPUT') -> None:
+    """Inputs and an output that may be URLs, which stay text until `locate` reads them."""
+    parser.add_argument('inputs', nargs='+', metavar='INPUT', help='files, folders or their URLs')
+    parser.add_argument('-o', '--output', required=True, metavar=metavar, help=output)
+    parser.add_argument(
+        '--scheduler',
+        metavar='ADDRESS',
+        help='a Dask scheduler, such as tcp://host:8786, whose workers take the files',
+    )
+
+
 def add_class_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group('classes (each option can be repeated)')
     group.add_argument(

@@ -7,6 +7,7 @@ or srun the ranks share them.
   cfsa-seg predict survey.laz -o classified.laz
   cfsa-seg predict tiles/ -o classified/ --model run/model.safetensors --keep 2,7
   cfsa-seg predict tiles/ -o classified/ --trust-ground --relabel 0-1 --map-codes 17=26 --report
+  cfsa-seg predict s3://bucket/tiles -o s3://bucket/classified --scheduler tcp://host:8786
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from .. import AIRBORNE_MODEL
 from ..errors import InputError
 from .options import (
     add_overwrite_option,
+    add_places,
     add_read_options,
     code_map,
     code_ranges,
@@ -28,8 +30,7 @@ from .options import (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('inputs', nargs='+', type=Path, metavar='INPUT', help='files or folders')
-    parser.add_argument('-o', '--output', type=Path, required=True, help='a file, or a folder')
+    add_places(parser, 'a file or a folder, or its URL')
     parser.add_argument(
         '--model',
         type=Path,
@@ -104,11 +105,9 @@ def _add_additions(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ..inference.request import Request
-    from ..ranks import Place, place
-    from ..survey.job import TileJob
-    from ..survey.plan import Settings, make_plan
-    from ..survey.run import attempt, run_share
-    from ..survey.team import Team
+    from ..survey.command import started
+    from ..survey.plan import Settings
+    from ..urls import locate, locate_all
     from . import report_error
     from .account import report
 
@@ -120,16 +119,13 @@ def run(args: argparse.Namespace) -> int:
         device=args.device,
         overwrite=args.overwrite,
     )
-    plan, here = make_plan(args.inputs, args.output, settings), place()
-    if plan.is_one_file:  # A rank that is given one file does it, whatever its number.
-        return report([attempt(TileJob(plan.tiles[0], settings))], plan, Place())
-    with Team(plan.folder) as team:
+    inputs, output = locate_all(args.inputs), locate(args.output)
+    with started(inputs, output, settings, args.scheduler) as run:
         try:
-            exit_code = report(run_share(plan, settings, here, team.scratch), plan, here)
+            exit_code = report(run.outcomes, run.plan, run.place)
         except (InputError, OSError) as error:
             report_error(error)
             exit_code = 1
-        # torchrun and mpirun kill every rank as soon as one ends in failure.
-        if exit_code and here.size > 1:
-            team.wait_for_others(here.size)
+        if exit_code:
+            run.wait_for_others()
     return exit_code

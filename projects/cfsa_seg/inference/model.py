@@ -11,13 +11,16 @@ import numpy.typing as npt
 from .. import asprs
 from ..code_lists import CodeMap, Codes
 from ..errors import InputError, faults_of
-from ..io import UNITS, Cloud, CloudFile, ReadOptions, open_cloud
+from ..files import scratch_place
+from ..io import UNITS, Cloud, CloudFile, ReadOptions, open_staged
 from ..io.labelling import HEIGHT_FIELD
 from ..model import load_model
 from ..outputs import Guard
 from ..ranks import pick_device
 from ..records import digest
 from ..scenes import Context, in_chunks
+from ..staging import Staging
+from ..urls import Location, locate
 from . import height_bands
 from .airborne_check import checking_airborne
 from .answers import Answers, answer
@@ -71,7 +74,7 @@ class Model:
         overwrite: bool = False,
         assume_airborne: bool = False,
     ) -> Any:
-        """Label a file, or an (N, 3) array of coordinates.
+        """Label a file, which may be a URL, or an (N, 3) array of coordinates.
 
         Returns the (N,) class codes or, if more is asked, a tuple: the codes, the confidences, the
         probabilities, the heights. A point that is withheld or not finite keeps its class, or gets
@@ -129,14 +132,16 @@ class Model:
                 points = cloud_of_arrays(cloud, fields or {}, self.spec.field_set, options)
                 answers = self._answer(in_chunks(points), controls)
             return _arrays(answers, UNITS[z_units or units or 'm'])
+        source = locate(cloud)
         if fields:
-            raise InputError(f'{cloud}: a file gives its own fields; `fields` is for an array')
-        file = open_cloud(Path(cloud), options)
-        if output is not None:
-            guard = Guard([file.path, file.sidecar, self.path], overwrite)
-            return self.write(file, Path(output), guard, request)
-        with faults_of(file.path):
-            return _arrays(self._answer(self._chunks(file, request), controls), _z_unit(file))
+            raise InputError(f'{source}: a file gives its own fields; `fields` is for an array')
+        with Staging() as staging:
+            file = open_staged(source, options, staging)
+            if output is not None:
+                guard = Guard([source, file.sidecar_origin, self.path], overwrite)
+                return self.write(file, locate(output), guard, request)
+            with faults_of(file.path):
+                return _arrays(self._answer(self._chunks(file, request), controls), _z_unit(file))
 
     def controls(self, request: Request) -> Controls:
         """Raise InputError if the request does not suit this model."""
@@ -145,7 +150,7 @@ class Model:
     def write(
         self,
         file: CloudFile,
-        output: Path,
+        output: Location,
         guard: Guard,
         request: Request,
         *,
@@ -160,11 +165,11 @@ class Model:
         names += [HEIGHT_FIELD] * request.height_above_ground
         file.check_output(output, controls.written_codes, request.confidence, names)
         guard.check(outputs_of(output, request))
-        scratch = output.parent  # Not /tmp, which may be in memory.
+        scratch = scratch_place(output.parent)
         title = file.path.name if progress else None
         facts: dict[str, Any] = {}
         with (
-            guard.writing(output, job=job, facts=facts, copy_of=file.path) as draft,
+            guard.writing(output, job=job, facts=facts, copy_of=file.origin) as draft,
             file.decoded(scratch) as file,
             faults_of(file.path),
         ):

@@ -41,6 +41,7 @@ class CloudFile(ABC):
     ) -> None:
         self.path = path
         self.origin: Location = path  # The URL, if `path` is a staged copy.
+        self.sidecar_origin: Location | None = self.sidecar
         self.options = options
         self.has_labels = 'label' in roles or self.sidecar is not None
         self.fields = tuple(name for name in FIELDS if name in roles)

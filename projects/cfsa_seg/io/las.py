@@ -13,6 +13,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..files import atomic_path
+from ..urls import Location
 from .cloud import Cloud, Columns, ReadOptions, naming
 from .cloud_file import CloudFile
 from .copc import Octree
@@ -93,7 +94,11 @@ class LasFile(CloudFile):
         return ('.las', '.laz')
 
     def check_output(
-        self, path: Path, codes: Sequence[int], confidence: bool = False, extra: Iterable[str] = ()
+        self,
+        path: Location,
+        codes: Sequence[int],
+        confidence: bool = False,
+        extra: Iterable[str] = (),
     ) -> None:
         super().check_output(path, codes, confidence, extra)
         if _is_named_copc(path) and not self._octree:
@@ -128,7 +133,7 @@ class LasFile(CloudFile):
         write_copy(self._layout, blocks, labelling, out, suffix == '.laz', self._octree)
 
 
-def _is_named_copc(path: Path) -> bool:
+def _is_named_copc(path: Location) -> bool:
     return path.name.lower().endswith('.copc.laz')
 
 

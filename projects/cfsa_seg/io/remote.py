@@ -1,5 +1,7 @@
 """Opening a cloud that may lie in a store."""
 
+from pathlib import Path
+
 from ..staging import Staging
 from ..urls import Location, Url
 from .cloud import ReadOptions
@@ -10,11 +12,13 @@ from .names import sidecar_places
 
 def open_staged(source: Location, options: ReadOptions, staging: Staging) -> CloudFile:
     """As `open_cloud`. A remote file can be read for as long as the `staging` lasts."""
+    if isinstance(source, Path):
+        return open_cloud(source, options)
     path = staging.local(source)
-    if isinstance(source, Url) and (sidecar := remote_sidecar(source)):
+    if sidecar := remote_sidecar(source):
         staging.local(sidecar, beside=path)
     file = open_cloud(path, options)
-    file.origin = source
+    file.origin, file.sidecar_origin = source, sidecar
     return file
 
 

@@ -8,14 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from ..fields import OVERVIEW_REACH
-from ..files import file_stamp
+from ..files import file_stamp, short_hash
 from ..inference.census import Summary
 from ..inference.file_report import outputs_of
 from ..inference.model import Model
-from ..io import open_cloud
+from ..io import open_staged
 from ..outputs import Guard
 from ..records import fingerprint, finished
 from ..scenes import Context, Surroundings
+from ..staging import Staging
+from ..urls import Location, Url, ask_each
 from ..user_parts import import_parts
 from .measure import Measurement, Surveyor
 from .neighbours import Neighbours
@@ -32,7 +34,9 @@ class Vicinity:
     in_view: tuple[Measurement, ...]  # Those, near or far, that give their terrain.
 
     def context(self) -> Context:
-        overview = np.concatenate([np.empty((0, 3)), *map(self.surveyor.overview, self.in_view)])
+        is_remote = isinstance(self.surveyor.folder, Url)
+        overviews = ask_each(self.surveyor.overview, self.in_view, is_remote)
+        overview = np.concatenate([np.empty((0, 3)), *overviews])
         distance = self.own.outline.distance(overview * self.surveyor.grid)
         is_needed = (distance > _TOUCHING) & (distance < OVERVIEW_REACH * self.surveyor.grid)
         return Context(self._surroundings(), overview[is_needed], self._surroundings())
@@ -53,29 +57,42 @@ class TileJob:
     tile: Tile
     settings: Settings
     vicinity: Vicinity | None = None  # None for a tile with no neighbours.
-    version: str | None = None  # A fingerprint of all that decides the output, for reruns.
+    premises: str | None = None  # A fingerprint of the model, the options and the neighbours.
+    folder: Location | None = None  # The output folder, which remembers the files' digests.
+
+    def __str__(self) -> str:
+        return str(self.tile.source)
+
+    def version(self, staging: Staging | None = None) -> str | None:
+        """A fingerprint of all that decides the output, for reruns. It may read the tile."""
+        files = [self.tile.source, self.tile.sidecar]
+        return self.premises and fingerprint(
+            files, self.premises, folder=self.folder, staging=staging
+        )
 
     def earlier_result(self) -> Summary | None:
         """The summary of the output, if this very job made it and nobody has changed it."""
-        if self.version is None:
+        if not self.tile.output.exists() or (version := self.version()) is None:
             return None
         outputs = outputs_of(self.tile.output, self.settings.request)
-        copy, *others = (finished(output, self.version) for output in outputs)
+        copy, *others = (finished(output, version) for output in outputs)
         return Summary.from_facts(copy.facts) if copy and all(others) else None
 
 
 def label_tile(job: TileJob, progress: bool = False) -> Summary:
     """Write the tile's labelled copy, and its record."""
     tile, settings = job.tile, job.settings
-    return open_model(settings).write(
-        open_cloud(tile.source, settings.options),
-        tile.output,
-        Guard([tile.source, tile.sidecar, settings.model], settings.overwrite),
-        settings.request,
-        context=job.vicinity.context() if job.vicinity else None,
-        job=job.version,
-        progress=progress,
-    )
+    with Staging() as staging:
+        version = job.version(staging)  # First, so that a file that is replaced now looks stale.
+        return open_model(settings).write(
+            open_staged(tile.source, settings.options, staging),
+            tile.output,
+            Guard([tile.source, tile.sidecar, settings.model], settings.overwrite),
+            settings.request,
+            context=job.vicinity.context() if job.vicinity else None,
+            job=version,
+            progress=progress,
+        )
 
 
 def open_model(settings: Settings) -> Model:
@@ -90,7 +107,7 @@ def _cached_model(path: Path, device: str | None, stamp: str | None) -> Model:
     return Model(path, device)
 
 
-def surveyor_for(settings: Settings, folder: Path, scratch: Path) -> Surveyor:
+def surveyor_for(settings: Settings, folder: Location, scratch: Location) -> Surveyor:
     model, request = open_model(settings), settings.request
     model.controls(request)  # A request that does not suit it fails here once, not for each tile.
     fields, grid = model.spec.field_set, model.spec.grid
@@ -118,8 +135,8 @@ class Jobs:
             own = self._placed[self._indices[tile.source]]
             vicinity = Vicinity(surveyor, own, neighbours, in_view)
         versions = [self._version, *(other.version for other in in_view or neighbours)]
-        version = fingerprint([tile.source, tile.sidecar], versions, folder=surveyor.folder)
-        return TileJob(tile, self._settings, vicinity, version)
+        premises = short_hash(repr(versions))
+        return TileJob(tile, self._settings, vicinity, premises, surveyor.folder)
 
     def _near(self, tile: Tile, reach: float) -> tuple[Measurement, ...]:
         if tile.source not in self._indices:

@@ -3,11 +3,11 @@
 The measurement is kept for reruns. The rim is scratch, and is cut again if it is missing.
 """
 
+import io
 import json
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
@@ -15,11 +15,13 @@ from filelock import FileLock
 
 from ..errors import faults_of
 from ..fields import HEIGHTS, FieldSet, Statistics
-from ..files import atomic_path, remove_orphans, short_hash
-from ..io import CHUNK, FIELDS, Cloud, ReadOptions, open_cloud
+from ..files import atomic_path, remove_orphans, scratch_place, short_hash
+from ..io import CHUNK, FIELDS, Cloud, ReadOptions, open_staged
 from ..records import fingerprint, private_folder
 from ..scenes import Subsampled
+from ..staging import Staging
 from ..table import Table
+from ..urls import Location, Url
 from .neighbours import Outline
 
 FORMAT_VERSION = 1
@@ -32,7 +34,7 @@ _SAMPLE_PER_CHUNK = 5000
 
 @dataclass(frozen=True)
 class Measurement:
-    source: Path
+    source: Location
     version: str  # Changes with the file's contents, and with how it is read.
     crs: str | None
     outline: Outline
@@ -50,8 +52,8 @@ class Surveyor:
     options: ReadOptions
     fields: FieldSet
     grid: float
-    folder: Path  # The output folder, which keeps the measurements.
-    scratch: Path  # An existing folder for rims, which its owner removes.
+    folder: Location  # The output folder, which keeps the measurements.
+    scratch: Location  # An existing folder for rims, which its owner removes.
     with_labels: bool = False  # Whether rims have their points' classes.
 
     @property
@@ -59,32 +61,32 @@ class Surveyor:
         """The metres of context that a tile gets."""
         return _MARGIN_CELLS * self.grid
 
-    def measure(self, source: Path) -> Measurement:
-        with self._lock(source):
+    def measure(self, source: Location) -> Measurement:
+        with self._lock(source), Staging() as staging:
             settings = (FORMAT_VERSION, self.options, self.fields, self.grid, self.with_labels)
-            version = fingerprint([source], *settings, folder=self.folder)
-            return self._stored(source, version) or self._read(source, version)
+            version = fingerprint([source], *settings, folder=self.folder, staging=staging)
+            return self._stored(source, version) or self._read(source, version, staging)
 
     def rim(self, measured: Measurement) -> Iterator[Cloud]:
         """The tile's points near its edge."""
         path = self._rim_path(measured.version)
-        with self._lock(measured.source):
+        with self._lock(measured.source), Staging() as staging:
             if not path.exists():
-                self._read(measured.source, measured.version)
-        with path.open('rb') as file:
+                self._read(measured.source, measured.version, staging)
+        with Staging() as staging, staging.local(path).open('rb') as file:
             for rim in _clouds(Table(self._row_type('f4'), file=file)):
                 rim.xyz = rim.xyz + _origin(measured)
                 yield rim
 
     def overview(self, measured: Measurement) -> np.ndarray:
         """The tile's `Terrain.overview`."""
-        with np.load(self._path(measured.source)) as stored:
+        with self._load(measured.source) as stored:
             return stored['overview']
 
-    def _read(self, source: Path, version: str) -> Measurement:
-        file = open_cloud(source, self.options)
+    def _read(self, source: Location, version: str, staging: Staging) -> Measurement:
+        file = open_staged(source, self.options, staging)
         # Where the edge is shows only at the end, so the points wait in nameless scratch.
-        points = Table(self._row_type('f8'), self.scratch)
+        points = Table(self._row_type('f8'), scratch_place(self.scratch))
         observer, samples = self.fields.observer(), []
         with faults_of(source):
             for chunk in self.fields.chunks_of(file):
@@ -105,7 +107,7 @@ class Surveyor:
         if not self.fields.heights:
             return np.empty((0, 3))
         heights = FieldSet(derived=[name for name in self.fields.derived if name in HEIGHTS])
-        cloud = Subsampled(_clouds(points), self.grid, heights, scratch=self.scratch)
+        cloud = Subsampled(_clouds(points), self.grid, heights, scratch=scratch_place(self.scratch))
         return cloud.terrain.overview()
 
     def _save_rim(self, measured: Measurement, points: Table) -> None:
@@ -128,10 +130,10 @@ class Surveyor:
             limits = measured.outline.limits
             np.savez(draft, facts=json.dumps(facts), outline=limits, overview=overview)
 
-    def _stored(self, source: Path, version: str) -> Measurement | None:
-        remove_orphans(self._path(source).parent)
+    def _stored(self, source: Location, version: str) -> Measurement | None:
+        remove_orphans(scratch_place(self._path(source).parent))
         missing_or_damaged = (OSError, ValueError, KeyError, EOFError, BadZipFile)
-        with suppress(*missing_or_damaged), np.load(self._path(source)) as stored:
+        with suppress(*missing_or_damaged), self._load(source) as stored:
             facts = json.loads(str(stored['facts']))
             if facts['version'] == version:
                 outline = Outline(stored['outline'])
@@ -139,19 +141,24 @@ class Surveyor:
                 return Measurement(source, version, facts['crs'], outline, statistics)
         return None
 
+    def _load(self, source: Location) -> np.lib.npyio.NpzFile:
+        return np.load(io.BytesIO(self._path(source).read_bytes()))
+
     def _row_type(self, precision: str) -> np.dtype:
         fields = [(name, 'f4' if name in FIELDS else 'f8') for name in self.fields.columns]
         labels = [('label', 'i4')] if self.with_labels else []
         return np.dtype([('xyz', precision, (3,)), ('fields', fields), *labels])
 
-    def _path(self, source: Path) -> Path:
+    def _path(self, source: Location) -> Location:
         name = short_hash(str(source.resolve()))
         return private_folder(self.folder) / 'measurements' / f'{name}.npz'
 
-    def _rim_path(self, version: str) -> Path:
+    def _rim_path(self, version: str) -> Location:
         return self.scratch / f'{version}.rim'
 
-    def _lock(self, source: Path) -> FileLock:
+    def _lock(self, source: Location) -> AbstractContextManager:
+        if isinstance(self.scratch, Url):  # A store has none. They only save repeated work.
+            return nullcontext()
         return FileLock(self.scratch / f'{self._path(source).stem}.lock')
 
 

@@ -11,7 +11,7 @@ _ANGLES = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
 _AXES = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).round(15)
 _X_AND_Y = [0, _DIRECTIONS // 2]
 _MAX_OVERLAP = 0.25  # Files that share more of their area are other scans of the place, not tiles.
-_PILE = 32  # So many files centred on one place are a scanner's frames, and have no neighbours.
+_PILE = 32  # So many files centred on one place are a scanner's frames, and nobody's neighbours.
 
 
 @dataclass(frozen=True)
@@ -60,22 +60,25 @@ class Neighbours:
     def __init__(self, outlines: Sequence[Outline]) -> None:
         self._limits = np.reshape([each.limits for each in outlines], (-1, 2, _DIRECTIONS))
         boxes = self._limits[:, :, _X_AND_Y]
-        self._centres, self._sizes = boxes.mean(axis=1), boxes[:, 1] - boxes[:, 0]
-        self._radii = self._sizes.max(axis=1) / 2
+        self._centres, sizes = boxes.mean(axis=1), boxes[:, 1] - boxes[:, 0]
+        self._radii = sizes.max(axis=1) / 2
         # A tree for each power of two in size, so that one vast tile does not widen every search.
-        self._scales = np.ceil(np.log2(1 + self._radii))
-        self._trees = {}
-        for scale in np.unique(self._scales):
-            members = np.flatnonzero(self._scales == scale)
-            tree = KDTree(self._centres[members])
-            self._trees[scale] = (tree, members, self._radii[members].max())
+        scales = np.ceil(np.log2(1 + self._radii))
+        self._is_piled = np.zeros(len(scales), bool)
+        self._trees = []
+        for scale in np.unique(scales):
+            alike = np.flatnonzero(scales == scale)
+            self._is_piled[alike] = _are_piled(self._centres[alike], sizes[alike].min(axis=1) / 2)
+            if len(members := alike[~self._is_piled[alike]]):
+                tree = KDTree(self._centres[members])
+                self._trees.append((tree, members, self._radii[members].max()))
 
     def within(self, index: int, reach: float) -> list[int]:
         """The other tiles that come within `reach` of this one, and are no rescans of its place."""
-        if self._is_in_a_pile(index):
+        if self._is_piled[index]:
             return []
         found = []
-        for tree, members, radius in self._trees.values():
+        for tree, members, radius in self._trees:
             farthest = self._radii[index] + reach + radius
             found.append(members[tree.query_ball_point(self._centres[index], farthest, p=np.inf)])
         others = np.sort(np.concatenate(found))
@@ -86,7 +89,9 @@ class Neighbours:
         is_apart = shared_area < _MAX_OVERLAP * np.minimum(_area(own), _area(theirs))
         return others[is_near & is_apart].tolist()
 
-    def _is_in_a_pile(self, index: int) -> bool:
-        tree, _, _ = self._trees[self._scales[index]]
-        distances, _ = tree.query(self._centres[index], _PILE, p=np.inf)
-        return bool(distances[-1] <= self._sizes[index].min() / 2)
+
+def _are_piled(centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    # A tree cannot split equal points, so every search would pass through all of them.
+    places, counts = np.unique(centres, axis=0, return_counts=True)
+    tree = KDTree(np.repeat(places, np.minimum(counts, _PILE), axis=0))
+    return tree.query(centres, [_PILE], p=np.inf)[0][:, 0] <= radii

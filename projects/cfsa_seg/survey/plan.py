@@ -8,8 +8,11 @@ from ..errors import InputError
 from ..inference.file_report import outputs_of
 from ..inference.request import Request
 from ..io import SUFFIXES, ReadOptions, open_cloud
-from ..listing import list_clouds
+from ..io.names import output_name
+from ..io.remote import remote_sidecar
+from ..listing import Listing, list_clouds
 from ..outputs import Guard
+from ..urls import Location, Url, ask_each
 
 
 @dataclass(frozen=True)
@@ -29,27 +32,29 @@ class Settings:
 
 @dataclass(frozen=True)
 class Tile:
-    source: Path
-    output: Path
-    sidecar: Path | None = None  # A file of labels that belongs to the source.
+    source: Location
+    output: Location
+    sidecar: Location | None = None  # A file of labels that belongs to the source.
     fault: str | None = None  # Why the source cannot be opened.
 
 
 @dataclass(frozen=True)
 class Plan:
     tiles: list[Tile]
-    folder: Path  # Holds the outputs, at some depth.
+    folder: Location  # Holds the outputs, at some depth.
     is_one_file: bool  # One file was named, so there is nothing to share or to skip.
-    own_results: list[Path] = field(default_factory=list)  # Left out of the folders given.
-    passed_over: list[Path] = field(default_factory=list)
+    own_results: list[Location] = field(default_factory=list)  # Left out of the folders given.
+    passed_over: list[Location] = field(default_factory=list)
 
 
-def make_plan(inputs: Sequence[Path], output: Path, settings: Settings) -> Plan:
-    """Read only the headers. An output that may not be written is refused here, before any work."""
+def make_plan(inputs: Sequence[Location], output: Location, settings: Settings) -> Plan:
+    """Read only local files' headers. An output that may not be written is refused here."""
     is_one_file = len(inputs) == 1 and not inputs[0].is_dir()
     if is_one_file and output.suffix and not output.is_dir():
-        file = open_cloud(inputs[0], settings.options)
-        plan = Plan([Tile(file.path, output, file.sidecar)], output.parent, is_one_file)
+        tile = _tile(inputs[0], output.parent, settings.options)
+        if tile.fault:
+            raise InputError(tile.fault)
+        plan = Plan([replace(tile, output=output)], output.parent, is_one_file)
     elif output.is_file() or (output.suffix.lower() in SUFFIXES and not output.is_dir()):
         raise InputError(f'{output}: names a file, but several inputs need a folder')
     else:
@@ -65,15 +70,15 @@ def make_plan(inputs: Sequence[Path], output: Path, settings: Settings) -> Plan:
 
 
 def _plan_folder(
-    inputs: Sequence[Path], output: Path, options: ReadOptions, is_one_file: bool
+    inputs: Sequence[Location], output: Location, options: ReadOptions, is_one_file: bool
 ) -> Plan:
-    folders: dict[Path, Path] = {}  # Of each source's output.
+    folders: dict[Location, Location] = {}  # Of each source's output.
     own_results, passed_over, results = [], [], output.resolve()
     for given in inputs:
         if not given.is_dir():
             folders[given] = output
             continue
-        listing = list_clouds([given])
+        listing: Listing[Location] = list_clouds([given])
         own_results += listing.own_results
         passed_over += listing.passed_over
         holds_results = given.resolve() in results.parents
@@ -82,17 +87,20 @@ def _plan_folder(
             if holds_results and results in path.resolve().parents:
                 own_results.append(path)
             else:
-                folders[path] = output / path.parent.relative_to(given)
+                folders[path] = output / Path(*path.parts[len(given.parts) : -1])
     if not folders:
         raise InputError(f'{inputs[0]}: has no point cloud outside the output folder {output}')
-    tiles = [_tile(source, folder, options) for source, folder in folders.items()]
+    is_remote = any(isinstance(given, Url) for given in inputs)
+    tiles = list(ask_each(lambda path: _tile(path, folders[path], options), folders, is_remote))
     sidecars = {tile.sidecar.resolve() for tile in tiles if tile.sidecar}
     unread = [path for path in passed_over if path.resolve() not in sidecars]
     return Plan(tiles, output, is_one_file, own_results, unread)
 
 
-def _tile(source: Path, folder: Path, options: ReadOptions) -> Tile:
+def _tile(source: Location, folder: Location, options: ReadOptions) -> Tile:
     try:
+        if isinstance(source, Url):  # It is fetched only where it is worked on.
+            return Tile(source, folder / output_name(source), remote_sidecar(source))
         file = open_cloud(source, options)
     except InputError as error:
         return Tile(source, folder / source.name, fault=str(error))
@@ -100,7 +108,7 @@ def _tile(source: Path, folder: Path, options: ReadOptions) -> Tile:
 
 
 def _refuse_shared_outputs(tiles: list[Tile]) -> None:
-    sources: dict[Path, Path] = {}
+    sources: dict[Location, Location] = {}
     for tile in tiles:
         first = sources.setdefault(tile.output.resolve(), tile.source)
         if first != tile.source:

@@ -4,14 +4,16 @@ Each holds a lock for as long as it works. The system frees the lock of a proces
 nobody waits for the dead.
 """
 
-import shutil
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ..files import remove_folder
 from ..records import private_folder
+from ..urls import Location, StoreError, Url
 
 _POLL_SECONDS = 0.2
 _LATENESS_SECONDS = 15  # How much later than this process another rank may start.
@@ -25,14 +27,15 @@ class Team:
         self._members = self.scratch / 'members'
         self._door = FileLock(private_folder(folder) / 'team.lock')
         self._presence = FileLock(self._members / f'{uuid.uuid4().hex}.lock')
+        # A lock's own file may be removed with its release, so these count the arrivals.
+        self.badge = Path(self._presence.lock_file).with_suffix('.joined')
 
     def __enter__(self) -> 'Team':
         self.scratch.parent.mkdir(parents=True, exist_ok=True)
         with self._door:
             self._members.mkdir(parents=True, exist_ok=True)
             self._presence.acquire()
-            # A lock's own file may be removed with its release, so this one counts the arrivals.
-            Path(self._presence.lock_file).with_suffix('.joined').touch()
+            self.badge.touch()
         self._joined_at = time.monotonic()
         return self
 
@@ -53,8 +56,31 @@ class Team:
         with self._door:
             if any(map(_is_held, list(self._members.glob('*.lock')))):
                 return False
-            shutil.rmtree(self.scratch, ignore_errors=True)
+            remove_folder(self.scratch)
             return True
+
+
+class StoreTeam:
+    """A store has no locks, so one process leads. It removes `scratch`, with any killed run's."""
+
+    def __init__(self, folder: Url) -> None:
+        self.scratch = private_folder(folder) / 'scratch'
+        self.badge = private_folder(folder) / f'{uuid.uuid4().hex}.joined'
+
+    def __enter__(self) -> 'StoreTeam':
+        self.scratch.mkdir()
+        self.badge.write_bytes(b'')  # A place where we may not write fails here, before the work.
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        remove_folder(self.scratch)
+        with suppress(StoreError):
+            self.badge.unlink()
+
+
+def team_in(folder: Location) -> Team | StoreTeam:
+    """Its `badge` is a file that shows a worker whether it sees the same folder."""
+    return StoreTeam(folder) if isinstance(folder, Url) else Team(folder)
 
 
 def _is_held(path: Path) -> bool:
