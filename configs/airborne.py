@@ -22,9 +22,8 @@ model = dict(
     ),
     test_cfg=dict(
         grid=0.5,
-        # The network is local, so large crops give it the same margins for less work.
-        crop_points=49152,
-        core_share=0.85,
+        crop_points=49152,  # In prediction, where large crops spend less on their margins.
+        margin=9,
         fields=[],
         derived=['earlier_returns', 'later_returns', *_base_.model.test_cfg.derived],
         height_bands=[0.5, 1.5],

@@ -1,8 +1,11 @@
 """Settings for a process that is ours alone: a command, a script or a Runner, never the library."""
 
 import ctypes
+import gc
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -13,6 +16,17 @@ def tune_process() -> None:
     # spin away the time of the very thread that they wait for.
     os.environ.setdefault('GOMP_SPINCOUNT', '2000')
     keep_freed_memory()
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Modules are never garbage, yet searching torch's for it takes a tenth of a short command."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def keep_freed_memory() -> None:

@@ -8,12 +8,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import cfsa_seg
 from cfsa_seg.fields import FieldSet
 from cfsa_seg.inference.height_bands import HeightBands
 from cfsa_seg.inference.labeller import Labeller
 from cfsa_seg.inference.readouts import VoxelReadout, readout_of
 from cfsa_seg.io import Cloud
 from cfsa_seg.nn import PointHead
+from cfsa_seg.synthetic import corridor
 
 
 @given(
@@ -43,6 +45,34 @@ def test_crops_keep_their_size_and_overlap_a_little():
     Labeller(VoxelReadout(network, 2), 0.1, 8000, FieldSet()).label([Cloud(xyz, {}, None)])
     assert set(sizes) == {8000}
     assert sum(sizes) / len(xyz) == pytest.approx(1.35, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ('side', 'crops', 'size'), [(90, 1, 8100), (110, 2, 9175), (300, 14, 9639)]
+)
+def test_a_local_network_gets_crops_no_larger_than_its_margin_needs(side, crops, size):
+    sizes = []
+
+    def network(crop):
+        sizes.append(crop.shape[1])
+        return torch.zeros(1, 2, crop.shape[1])
+
+    xyz = np.indices((side, side, 1)).reshape(3, -1).T + 0.5
+    labeller = Labeller(VoxelReadout(network, 2), 1.0, 10_000, FieldSet(), margin=9)
+    assert labeller.label([Cloud(xyz, {}, None)])[:]['confidence'] == pytest.approx(0.5)
+    assert sizes == [size] * crops
+
+
+def test_the_number_of_threads_changes_no_bit():
+    cloud, model = corridor(0, (130, 130), 6, 1, 'village'), cfsa_seg.load(device='cpu')
+    assert len(cloud.xyz) > 2 * model.spec.crop_points
+    results = []
+    for threads in (1, 3):
+        torch.set_num_threads(threads)
+        parts = (cloud, cloud.rows(cloud.xyz[:, 0] < np.quantile(cloud.xyz[:, 0], 0.3)))
+        answers = (model.predict(p.xyz, fields=p.fields, probabilities=True) for p in parts)
+        results.append([probabilities.tobytes() for _, probabilities in answers])
+    assert results[0] == results[1]
 
 
 def head_that_reads_its_field():

@@ -217,6 +217,7 @@ def test_rooms_start_over_from_the_airborne_model_and_say_so():
     assert data.classes.codes == tuple(sorted({*room(0, 5000).labels.tolist()} - {0}))
     settings = make_config(choices, data).model.test_cfg
     assert (settings.airborne, settings.height_bands) == (False, None)
+    assert (settings.crop_points, settings.margin) == (16384, None)
     assert 'Starting over' in opening(choices, data) and '--keep-classes' in opening(choices, data)
 
 

@@ -7,10 +7,11 @@ strip or a cloud too small to tell passes.
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from scipy.spatial import KDTree
+import torch
 
 from ..errors import UnnamedFault
 from ..io import Cloud
+from ..ops import knn
 
 _SAMPLE = 10_000  # Between about this many points and twice as many are kept.
 _FEWEST_POINTS = 500
@@ -20,6 +21,7 @@ _BULK = (2, 98)  # The percentiles that leave strays out.
 
 _PATCH_POINTS = 12
 _PATCHES = 2000
+_FARTHEST = 1e9  # Metres. The search cannot square the distance of a wild coordinate.
 _FLATNESS = 0.12  # A flat patch is at most this thick, for its width.
 
 
@@ -72,7 +74,8 @@ def _spread(values: np.ndarray) -> np.ndarray:
 
 def _patches(points: np.ndarray) -> np.ndarray:
     """The rows of the points nearest to each of an even choice of them."""
-    return KDTree(points).query(points[:: 1 + len(points) // _PATCHES], _PATCH_POINTS)[1]
+    support = torch.from_numpy(points.clip(-_FARTHEST, _FARTHEST)).float()
+    return knn(support, support[:: 1 + len(points) // _PATCHES], _PATCH_POINTS)[0].numpy()
 
 
 def _normals_of_flat_patches(xyz: np.ndarray) -> np.ndarray:
@@ -105,7 +108,7 @@ def _is_a_forest_on_its_side(axis: int, depths: np.ndarray, spreads: np.ndarray)
 
 def _depth(xyz: np.ndarray, axis: int) -> float:
     """The usual extent along an axis of the points that lie together on the other two."""
-    columns = _patches(np.delete(xyz, axis, axis=1))
+    columns = _patches(xyz * (np.arange(3) != axis))
     return float(np.median(np.ptp(xyz[columns, axis], axis=1)))
 
 

@@ -2,26 +2,46 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from ..scenes import Scene
 
+_CORE_SHARE = 0.75  # Of a crop, for a network that states no margin.
+_FEWEST_POINTS = 8192  # A smaller crop may show too little to tell a roof from the ground.
 _MORE_PARTS = (1, 1.125, 1.25, 1.375)  # By vote, so that the votes' seams lie apart.
 
 
+class Core(NamedTuple):
+    island: int
+    box: np.ndarray  # (2, 3)
+    crop_points: int
+
+
 def cores(
-    scene: Scene, crop_points: int, core_share: float, vote: int, region: np.ndarray | None
-) -> Iterator[tuple[int, np.ndarray]]:
-    """Islands and (2, 3) boxes that cover the scene within `region`."""
+    scene: Scene, crop_points: int, margin: int | None, vote: int, region: np.ndarray | None
+) -> Iterator[Core]:
+    """Boxes that cover the scene within `region`.
+
+    With a `margin`, a crop is taken for a square of voxels, and is only as large as that needs.
+    """
+    most = _CORE_SHARE * crop_points if margin is None else _widened(crop_points, -margin)
     for island, part in enumerate(scene.islands):
         boxes, counts = scene.boxes[part], scene.counts[part].astype(float)
         fits_one_crop = counts.sum() <= crop_points
         if region is not None:
             boxes, counts = _clipped(boxes, counts, region)
-        fewest = counts.sum() / (core_share * crop_points)
+        fewest = counts.sum() / most
         parts = 1 if fits_one_crop else math.ceil(fewest * _MORE_PARTS[vote % len(_MORE_PARTS)])
-        yield from ((island, box) for box in _divide(boxes, counts, parts))
+        size = crop_points
+        if margin is not None and parts:
+            size = min(max(_widened(counts.sum() / parts, margin), _FEWEST_POINTS), size)
+        yield from (Core(island, box, size) for box in _divide(boxes, counts, parts))
+
+
+def _widened(voxels: float, margin: int) -> int:
+    return math.ceil((math.sqrt(voxels) + 2 * margin) ** 2)
 
 
 def _divide(boxes: np.ndarray, counts: np.ndarray, parts: int) -> Iterator[np.ndarray]:

@@ -15,7 +15,7 @@ from ..fields import FieldSet
 from ..io import Cloud
 from ..ops.cpu.shares import add_votes, most_likely
 from ..ops.dispatch import autocasting
-from ..scenes import CORE_SHARE, Context, Crop, Subsampled
+from ..scenes import Context, Crop, Subsampled
 from ..scenes.subsample import RawPoints
 from ..scenes.workers import MAX_WORKERS, in_order
 from ..table import Table
@@ -31,6 +31,7 @@ class Labeller:
     """A network and how to cut a cloud for it.
 
     Args:
+        margin: See `ModelSpec`.
         noise_classes: The classes of strays below and above the terrain. Without them, the network
             labels strays as it does other points.
         progress: The title of a progress bar, if one is wanted.
@@ -41,7 +42,7 @@ class Labeller:
     crop_points: int
     fields: FieldSet
     votes: int = 1
-    core_share: float = CORE_SHARE
+    margin: int | None = None
     noise_classes: tuple[int, int] | None = None
     device: torch.device | str = 'cpu'
     scratch: Path | None = None
@@ -97,12 +98,12 @@ class Labeller:
         scene = cloud.scene
         sums = Table.zeros(len(scene.voxels), ('f4', (self.readout.width + 1,)), self.scratch)
         jobs = [
-            (vote, island, box)
+            (core, vote)
             for vote in range(self.votes)
-            for island, box in cores(scene, self.crop_points, self.core_share, vote, region)
-            if not self._is_noise(cloud, island)
+            for core in cores(scene, self.crop_points, self.margin, vote, region)
+            if not self._is_noise(cloud, core.island)
         ]
-        crops = ((scene.crop(island, box, self.crop_points), vote) for vote, island, box in jobs)
+        crops = ((scene.crop(*core), vote) for core, vote in jobs)
         workers = MAX_WORKERS if self._is_parallel else 0
         with closing(in_order(self._vote, crops, workers)) as votes:
             quiet = None if self.progress else True  # With None, tqdm shows on a terminal only.

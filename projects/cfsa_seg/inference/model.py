@@ -216,7 +216,7 @@ class Model:
             self.spec.crop_points,
             self.spec.field_set,
             votes=request.votes,
-            core_share=self.spec.core_share,
+            margin=self.spec.margin,
             noise_classes=noise_classes,
             device=self.device,
             scratch=scratch,

@@ -1,5 +1,6 @@
 """The limits on a model's description, past which prediction would fail, mislead or never end."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,7 +24,9 @@ def check_description(description: Mapping[str, Any]) -> None:
     _check_parts([description['backbone'], description['neck'], description['head']])
     most_points = _MAX_PAIRS // description['backbone'].get('num_neighbours', 16)
     _check_number('the crop size', description['crop_points'], int, 64, most_points)
-    _check_number('the share of a crop in its core', description['core_share'], int | float, 0.1, 1)
+    if description['margin'] is not None:
+        widest = math.isqrt(description['crop_points']) // 4
+        _check_number('the margin', description['margin'], int, 0, widest)
     _check_number('the grid', description['grid'], int | float, 1e-6, 1000)
     _check_classes(description['codes'], description['names'], description['height_bands'])
     for name in ('fields', 'derived', 'names'):

@@ -8,7 +8,6 @@ import torch
 
 from ..fields import FieldSet
 from ..nn import Network
-from ..scenes import CORE_SHARE
 from .limits import check_description
 
 # Arguments that follow from the fields, the classes or the part before, or serve training alone.
@@ -33,7 +32,8 @@ class ModelSpec:
     scaling: dict[str, list[float]] = field(default_factory=dict)
     height_bands: list[float] | None = None  # The tops of low and medium vegetation.
     airborne: bool = False  # It knows only airborne surveys, so other clouds are refused.
-    core_share: float = CORE_SHARE  # Of a crop in prediction. The rest is its margin.
+    # In voxels, if the network is local: it needs only so many around a core, not a full crop.
+    margin: int | None = None
 
     def __post_init__(self) -> None:
         check_description(asdict(self))

@@ -15,7 +15,7 @@ from ..inference.labeller import Labeller
 from ..inference.readouts import readout_of
 from ..model.spec import sized_parts
 from ..nn.registry import PARTS
-from ..scenes import CORE_SHARE, in_chunks
+from ..scenes import in_chunks
 from ..table import Column
 from .loaded import cloud_of
 
@@ -27,7 +27,7 @@ class CFSASegmentor(EncoderDecoder3D):
     """`EncoderDecoder3D` with another `predict`.
 
     Its `test_cfg` has `grid`, `crop_points`, `fields` (the names of the columns after xyz) and,
-    optionally, `votes`, `core_share` and a `FieldSet`'s `derived` and `scaling`. If the backbone,
+    optionally, `votes`, `margin` and a `FieldSet`'s `derived` and `scaling`. If the backbone,
     neck and head are all ours, their `in_channels` can be left out.
     """
 
@@ -55,7 +55,7 @@ class CFSASegmentor(EncoderDecoder3D):
             settings['crop_points'],
             FieldSet.of(settings),
             votes=settings.get('votes', 1),
-            core_share=settings.get('core_share', CORE_SHARE),
+            margin=settings.get('margin'),
             device=next(self.parameters()).device,
         )
         if 'points' not in inputs:

@@ -12,8 +12,6 @@ from ..ops import smallest
 from ..ops.cpu.voxels import BLOCK_VOXELS, box_distances, place_around
 from ..table import Table
 
-CORE_SHARE = 0.75  # Of a crop in prediction, unless its model states another.
-
 
 def voxel_dtype(num_fields: int) -> np.dtype:
     """`values` is the position in the cube, then the fields."""

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..ops.cpu.threads import kernel
+
 _DIRECTIONS = 16  # Enough to follow a corridor that runs at any angle.
 _ANGLES = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
 _AXES = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).round(15)
@@ -36,10 +38,18 @@ class Outline:
 
     def distance(self, xyz: np.ndarray) -> np.ndarray:
         """How far outside the outline each point is in plan. Inside, it is negative."""
-        distance = np.full(len(xyz), -np.inf)
-        for along, low, high in zip(_positions(xyz), *self.limits):
-            np.maximum(distance, np.maximum(low - along, along - high), out=distance)
-        return distance
+        return _distances(np.ascontiguousarray(xyz, np.float64), self.limits)
+
+
+@kernel
+def _distances(xyz: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    distances = np.full(len(xyz), -np.inf)
+    for direction in range(_DIRECTIONS):
+        (cosine, sine), (low, high) = _AXES[direction], limits[:, direction]
+        for i in range(len(xyz)):
+            along = xyz[i, 0] * cosine + xyz[i, 1] * sine
+            distances[i] = max(distances[i], low - along, along - high)
+    return distances
 
 
 def _positions(xyz: np.ndarray) -> Iterable[np.ndarray]:

@@ -21,6 +21,7 @@ def set_adapting(config: Config, adaptation: Adaptation, classes: ClassMap) -> N
     start = adaptation.start
     bands = start.height_bands if adaptation.keeps_bands else None
     config.model.test_cfg.update(height_bands=bands, airborne=start.airborne)
+    config.model.test_cfg.update(crop_points=start.crop_points, margin=start.margin)
     config.custom_imports.imports += [adapting.__name__, rehearsal.__name__]
     config.custom_hooks = [
         {

@@ -33,7 +33,7 @@ class Answers:
             spec.grid,
             spec.crop_points,
             spec.field_set,
-            core_share=spec.core_share,
+            margin=spec.margin,
             device=device,
         )
 

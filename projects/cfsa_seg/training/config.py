@@ -46,9 +46,13 @@ def recipe() -> Config:
 
 def start_from(config: Config, model_path: Path) -> None:
     """Take the network and the weights of a model file."""
-    parts = load_model(model_path)[0].as_config()
+    spec = load_model(model_path)[0]
+    parts = spec.as_config()
     parts['decode_head']['loss_decode'] = config.model.decode_head.loss_decode
     parts['test_cfg'].update(height_bands=None, airborne=False)  # The classes may be others.
+    if spec.margin is not None:  # Its large crops are for prediction, and would slow every step.
+        crop_points = min(spec.crop_points, config.model.test_cfg.crop_points)
+        parts['test_cfg'].update(crop_points=crop_points, margin=None)
     for name, part in parts.items():
         config.model[name] = part
     config.load_from, config.finetune = str(model_path.resolve()), True
