@@ -112,8 +112,6 @@ class Guard:
 def _less_absent(outputs: list[Location]) -> list[Location]:
     """Leave out what a store's listing lacks: that takes a request for a thousand files."""
     urls = [output for output in outputs if isinstance(output, Url)]
-    if urls and urls[0].is_read_only:
-        raise InputError(f'{urls[0]}: {urls[0].scheme} can only be read from')
     if len(urls) < _WORTH_A_LISTING:
         return outputs
     listed: set[Location] = set()

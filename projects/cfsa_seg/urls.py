@@ -72,10 +72,6 @@ class Url:
     def parents(self) -> list[Url]:
         return list(map(self._at, self.key.parents))
 
-    @property
-    def is_read_only(self) -> bool:
-        return self.scheme in _WEB
-
     def __truediv__(self, other: str | PurePosixPath | Path) -> Url:
         return self._at(self.key / other)
 
@@ -216,6 +212,12 @@ def locate(given: Given) -> Location:
         raise InputError(f"{url}: only http and https take a '?'; see fsspec's configuration")
     _require_package(url)
     return url
+
+
+def locate_output(given: Given) -> Location:
+    if isinstance(output := locate(given), Url) and output.scheme in _WEB:
+        raise InputError(f'{output}: {output.scheme} can only be read from')
+    return output
 
 
 def locate_all(given: Given | Iterable[Given]) -> list[Location]:

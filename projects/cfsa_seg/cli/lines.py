@@ -7,15 +7,13 @@ All the files count as one survey, so a span may cross from one to another.
 """
 
 import argparse
-from pathlib import Path
 
 from ..powerline.command import DEFAULT_CLEARANCE, lines
-from .options import add_overwrite_option, add_read_options, positive
+from .options import add_overwrite_option, add_places, add_read_options, positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('inputs', nargs='+', type=Path, metavar='INPUT', help='files or folders')
-    parser.add_argument('-o', '--output', type=Path, required=True, metavar='DIR', help='a folder')
+    add_places(parser, 'a folder, or its URL', 'DIR')
     parser.add_argument(
         '--clearance',
         type=positive(float),
@@ -42,5 +40,6 @@ def run(args: argparse.Namespace) -> int:
         z_units=args.z_units,
         columns=args.columns,
         overwrite=args.overwrite,
+        scheduler=args.scheduler,
     )
     return 0

@@ -107,7 +107,7 @@ def run(args: argparse.Namespace) -> int:
     from ..inference.request import Request
     from ..survey.command import started
     from ..survey.plan import Settings
-    from ..urls import locate, locate_all
+    from ..urls import locate_all, locate_output
     from . import report_error
     from .account import report
 
@@ -119,7 +119,7 @@ def run(args: argparse.Namespace) -> int:
         device=args.device,
         overwrite=args.overwrite,
     )
-    inputs, output = locate_all(args.inputs), locate(args.output)
+    inputs, output = locate_all(args.inputs), locate_output(args.output)
     with started(inputs, output, settings, args.scheduler) as run:
         try:
             exit_code = report(run.outcomes, run.plan, run.place)

@@ -20,7 +20,7 @@ from ..ranks import pick_device
 from ..records import digest
 from ..scenes import Context, in_chunks
 from ..staging import Staging
-from ..urls import Location, locate
+from ..urls import Location, locate, locate_output
 from . import height_bands
 from .airborne_check import checking_airborne
 from .answers import Answers, answer
@@ -139,7 +139,7 @@ class Model:
             file = open_staged(source, options, staging)
             if output is not None:
                 guard = Guard([source, file.sidecar_origin, self.path], overwrite)
-                return self.write(file, locate(output), guard, request)
+                return self.write(file, locate_output(output), guard, request)
             with faults_of(file.path):
                 return _arrays(self._answer(self._chunks(file, request), controls), _z_unit(file))
 

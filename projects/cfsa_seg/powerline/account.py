@@ -1,11 +1,12 @@
 """What `lines` says when it ends."""
 
 from ..listing import Listing, some_of
+from ..urls import Location
 from .job import Job
 from .results import Findings
 
 
-def closing(findings: Findings, listing: Listing, job: Job) -> str:
+def closing(findings: Findings, listing: Listing[Location], job: Job) -> str:
     survey = findings.survey
     said = [f'Files: {len(survey.files):,}, with {survey.points:,} points']
     if survey.left_out:

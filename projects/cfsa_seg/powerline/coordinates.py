@@ -23,7 +23,7 @@ class Coordinates:
         for file in files:
             if file.count != 0 and not _same_crs(file.crs_wkt, self._stated.crs_wkt):
                 raise InputError(
-                    f'{file.path}: its CRS, {file.crs}, is not that of {self._stated.path}, '
+                    f'{file.origin}: its CRS, {file.crs}, is not that of {self._stated.origin}, '
                     f'{self._stated.crs}; inspect them apart, or reproject one'
                 )
 
@@ -42,7 +42,7 @@ class Coordinates:
             own, common = file.conversion, self.conversion
             if own.scale != common.scale or bool(own.projection) != bool(common.projection):
                 raise InputError(
-                    f'{file.path}: its units are not those of {self._first.path}; '
+                    f'{file.origin}: its units are not those of {self._first.origin}; '
                     'inspect them apart, or set --units and --z-units'
                 )
             # Files in degrees are each projected to their own UTM zone.

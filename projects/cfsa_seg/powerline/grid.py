@@ -52,9 +52,7 @@ class Grid:
             records = np.empty(len(members), _RECORD)
             records['xyz'] = points.xyz[members] - corner_of(cell)
             records['code'], records['file'] = points.codes[members], points.files[members]
-            with self._path(cell).open('ab') as out:
-                out.write(records.data)
-            self.cells.add(cell)
+            self.add_stored(cell, records.data)
 
     def load(self, cell: Cell) -> Points:
         if cell not in self.cells:
@@ -64,6 +62,15 @@ class Grid:
 
     def load_all(self, cells: Iterable[Cell]) -> Points:
         return Points.join(self.load(cell) for cell in sorted(self.cells.intersection(cells)))
+
+    def stored(self, cell: Cell) -> bytes:
+        """A cell's points, for `add_stored` of another grid."""
+        return self._path(cell).read_bytes()
+
+    def add_stored(self, cell: Cell, records: bytes | memoryview) -> None:
+        with self._path(cell).open('ab') as out:
+            out.write(records)
+        self.cells.add(cell)
 
     def _path(self, cell: Cell) -> Path:
         return self._folder / f'{cell[0]}_{cell[1]}'

@@ -10,15 +10,14 @@ from .. import asprs
 from ..io import UNLABELLED, Cloud, CloudFile
 from . import codes
 from .grid import Cell, by_cell
-from .inspection import Inspection
+from .nearness import Hardware
 from .store import is_placed
 
 
 def write_mended(
-    file: CloudFile, chunks: Iterable[Cloud], inspection: Inspection, path: Path
+    file: CloudFile, chunks: Iterable[Cloud], hardware: Hardware, is_shield: list[bool], path: Path
 ) -> int:
     """Return the number of points whose label changed."""
-    is_shield = [inspection.wires[index].is_shield for index in sorted(inspection.wires)]
     wire_codes = np.where(is_shield, codes.SHIELD_WIRE, asprs.WIRE)
     changed = 0
     with tempfile.TemporaryFile(dir=path.parent) as spool:
@@ -28,9 +27,7 @@ def write_mended(
             placed = np.flatnonzero(is_placed(cloud))
             for cell, members in by_cell(cloud.xyz[placed]):
                 own = placed[members]
-                labels[own] = _mended(
-                    cell, cloud.xyz[own], cloud.labels[own], inspection, wire_codes
-                )
+                labels[own] = _mended(cell, cloud.xyz[own], cloud.labels[own], hardware, wire_codes)
             changed += int(((labels != UNLABELLED) & (labels != cloud.labels)).sum())
             spool.write(labels.data)
         spool.flush()
@@ -40,14 +37,14 @@ def write_mended(
 
 
 def _mended(
-    cell: Cell, xyz: np.ndarray, old: np.ndarray, inspection: Inspection, wire_codes: np.ndarray
+    cell: Cell, xyz: np.ndarray, old: np.ndarray, hardware: Hardware, wire_codes: np.ndarray
 ) -> np.ndarray:
     new = np.full(len(xyz), UNLABELLED)
-    for support in inspection.hardware.towers.near(cell):
+    for support in hardware.towers.near(cell):
         # Lower down, scrub may grow between the legs.
         is_high = xyz[:, 2] > support.frame.origin[2] + 0.4 * support.height
         is_kept = np.isin(old, codes.TOWERS + codes.NOISE + codes.GROUND)
         new[support.encloses(xyz) & is_high & ~is_kept] = asprs.TOWER
-    owners = inspection.hardware.wires.owners(cell, xyz)
+    owners = hardware.wires.owners(cell, xyz)
     new[owners >= 0] = wire_codes[owners[owners >= 0]]
     return new

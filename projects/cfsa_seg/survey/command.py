@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from ..ranks import Place, place
-from ..urls import Given, Location, locate, locate_all
+from ..urls import Given, Location, locate_all, locate_output
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -59,7 +59,7 @@ def predict(
         device=device,
         overwrite=overwrite,
     )
-    with started(locate_all(inputs), locate(output), settings, scheduler) as run:
+    with started(locate_all(inputs), locate_output(output), settings, scheduler) as run:
         outcomes = sorted(run.outcomes, key=lambda outcome: str(outcome.tile.source))
         if faults := [outcome.fault for outcome in outcomes if outcome.fault]:
             run.wait_for_others()
