@@ -8,7 +8,7 @@ install: .venv/.installed
 
 .venv/.installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[cpu,dask,s3,dev]'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[cpu,dask,onnx,s3,dev]'
 # Both OpenCV wheels write to cv2/, and only the headless one imports without libGL.
 	$(BIN)/pip install --quiet -c constraints.txt --force-reinstall --no-deps opencv-python-headless
 	touch $@

@@ -38,8 +38,7 @@ def arithmetic(path: str, work: str, variant: str) -> Callable:
     run = crop(path, work, variant)
 
     def count() -> dict:
-        math = torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH)
-        with ops.plain_pytorch(), math, FlopCounterMode(display=False) as counter:
+        with FlopCounterMode(display=False) as counter:
             run()
         return {'flop': counter.get_total_flops()}
 

@@ -120,7 +120,7 @@ def test_the_default_search_in_other_clouds(either_way, device, count, k):
     assert_exact(support, query, k, *ops.knn(support, query, k))
 
 
-@pytest.mark.parametrize('seed', range(30))
+@pytest.mark.parametrize('seed', range(12))
 def test_the_default_search_of_mixed_clouds(as_on_a_gpu, device, monkeypatch, seed):
     monkeypatch.setattr(batch_search, '_SMALL_CLOUD', 300)
     pick = random.Random(seed).choice

@@ -34,6 +34,17 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
     return ReadOptions(units=args.units, columns=args.columns, z_units=args.z_units)
 
 
+def add_import_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--import',
+        dest='imports',
+        action='append',
+        default=[],
+        metavar='MODULE',
+        help='a module that registers parts of the model; can be repeated',
+    )
+
+
 def add_overwrite_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--overwrite',

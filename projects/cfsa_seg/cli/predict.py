@@ -19,6 +19,7 @@ from pathlib import Path
 from .. import AIRBORNE_MODEL
 from ..errors import InputError
 from .options import (
+    add_import_option,
     add_overwrite_option,
     add_places,
     add_read_options,
@@ -37,14 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=AIRBORNE_MODEL,
         help='a model.safetensors file (default: the shipped model, for airborne surveys)',
     )
-    parser.add_argument(
-        '--import',
-        dest='imports',
-        action='append',
-        default=[],
-        metavar='MODULE',
-        help='a module that registers parts of the model; can be repeated',
-    )
+    add_import_option(parser)
     parser.add_argument(
         '--votes', type=positive(int), default=1, help='passes to average (default: 1)'
     )
