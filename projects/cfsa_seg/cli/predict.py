@@ -18,6 +18,8 @@ from pathlib import Path
 
 from .. import AIRBORNE_MODEL
 from ..errors import InputError
+from ..process import importing
+from ..urls import Location, locate_all, locate_output
 from .options import (
     add_import_option,
     add_overwrite_option,
@@ -98,12 +100,24 @@ def _add_additions(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..inference.request import Request
-    from ..survey.command import started
-    from ..survey.plan import Settings
-    from ..urls import locate_all, locate_output
-    from . import report_error
-    from .account import report
+    from ..io.las_ahead import unpacking_ahead
+
+    inputs, output = locate_all(args.inputs), locate_output(args.output)
+    match inputs, output, args.scheduler:
+        case [Path() as source], Path() as target, None:
+            with unpacking_ahead(source, target.parent):
+                return _predict(inputs, output, args)
+    return _predict(inputs, output, args)
+
+
+def _predict(inputs: list[Location], output: Location, args: argparse.Namespace) -> int:
+    with importing():
+        from ..inference.request import Request
+        from ..survey import job  # noqa: F401  # It brings torch, which `started` imports late.
+        from ..survey.command import started
+        from ..survey.plan import Settings
+        from . import report_error
+        from .account import report
 
     settings = Settings(
         model=args.model,
@@ -113,7 +127,6 @@ def run(args: argparse.Namespace) -> int:
         device=args.device,
         overwrite=args.overwrite,
     )
-    inputs, output = locate_all(args.inputs), locate_output(args.output)
     with started(inputs, output, settings, args.scheduler) as run:
         try:
             exit_code = report(run.outcomes, run.plan, run.place)

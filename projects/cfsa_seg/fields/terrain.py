@@ -134,9 +134,13 @@ class Terrain:
         return np.concatenate([_NO_POINTS, *parts])
 
     def add_overview(self, points: np.ndarray) -> None:
-        columns, which = np.unique(points[:, :2] // CUBE_CELLS, axis=0, return_inverse=True)
-        for index, (x, y) in enumerate(columns.astype(int).tolist()):
-            self._extend_overview((x, y), points[which.ravel() == index] - _corner((x, y)))
+        if not len(points):
+            return
+        columns = (points[:, :2] // CUBE_CELLS).astype(np.int64)
+        order = np.lexsort(columns.T)
+        for rows in np.split(order, np.flatnonzero(np.diff(columns[order], axis=0).any(1)) + 1):
+            x, y = columns[rows[0]].tolist()
+            self._extend_overview((x, y), points[rows] - _corner((x, y)))
 
     def _extend_overview(self, column: ColumnPlace, points: np.ndarray) -> None:
         known = self._overview_of(column)

@@ -18,6 +18,7 @@ from .cloud import Cloud, Columns, ReadOptions, naming
 from .cloud_file import CloudFile
 from .copc import Octree
 from .labelling import Labelling
+from .las_ahead import unpacked_ahead
 from .las_copy import write_copy
 from .las_count import check_last_points, count_points
 from .las_fields import PointFormat
@@ -67,16 +68,22 @@ class LasFile(CloudFile):
         if self._spool or not self._layout.compressed:
             yield self
             return
-        with tempfile.TemporaryFile(dir=scratch) as spool:
-            with naming(self.path):
-                spool.writelines(block.data for block in self._records(self._rows_at_once))
-            spool.flush()
+        ready = unpacked_ahead(self.path)
+        with ready or tempfile.TemporaryFile(dir=scratch) as spool:
+            if not ready:
+                self.unpack(spool)
             unpacked = copy.copy(self)
             unpacked._spool = spool
             try:
                 yield unpacked
             finally:
                 unpacked._spool = None
+
+    def unpack(self, out: IO[bytes]) -> None:
+        """Write the raw records."""
+        with naming(self.path):
+            out.writelines(block.data for block in self._records(self._rows_at_once))
+        out.flush()
 
     @functools.cached_property
     def _octree(self) -> Octree | None:

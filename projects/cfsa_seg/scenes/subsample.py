@@ -16,7 +16,7 @@ from ..table import Ranges, Table
 from .context import Context
 from .cubes import Cubes
 from .scene import Scene, block_dtype, voxel_dtype
-from .voxels import blocks_of, elect, merge
+from .voxels import blocks_of, elect, merge, voxels_at
 from .workers import in_order
 
 STRAY_POINTS = 15  # An island of no more than this cannot even fill one neighbourhood.
@@ -99,12 +99,11 @@ class Subsampled:
     ) -> Iterator[tuple[ColumnPlace, np.ndarray]]:
         """Store each cube's voxels. If heights are wanted, yield each column's lowest points."""
         cubes, voxels, blocks = self.cubes, self._voxels, self._blocks
-        slot_of_cell = np.zeros(CUBE_CELLS**3, np.int32)
         for column, stack in groupby(range(len(cubes)), cubes.column):
             lowest = []
             for cube in stack:
                 pieces = chain(cubes.pieces(cube, own=True), cubes.pieces(cube, own=False))
-                merged = merge((points for _, points in pieces), num_labels, slot_of_cell)
+                merged = merge((points for _, points in pieces), num_labels)
                 rows = np.zeros(len(merged.cells), voxels.dtype)
                 rows['values'][:, : merged.means.shape[1]] = merged.means
                 rows['label'] = elect(merged.votes, keep_rare)
@@ -150,14 +149,12 @@ class Subsampled:
 
     def raw_points(self) -> Iterator[RawPoints]:
         """All the cloud's own usable points, cube by cube."""
-        voxel_of_cell = np.empty(CUBE_CELLS**3, np.int32)
         for cube in range(len(self.cubes)):
             span = self.voxels_of(cube)
             cells = self._cells[span]
-            voxel_of_cell[cells] = np.arange(len(cells))
             means, surfaces = self.scene.voxels[span]['values'].copy(), self._surfaces(cube)
             for runs, points in self.cubes.pieces(cube, own=True):
-                voxels = voxel_of_cell.take(points['cell'])
+                voxels = voxels_at(points['cell'], cells)
                 yield RawPoints(self, cube, runs, points, voxels, means, surfaces)
 
     def spread(

@@ -1,12 +1,15 @@
 """One cube's points merged into voxels, and those into a scene's blocks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
-from ..ops.cpu.voxels import accumulate, assign_slots, block_starts
+from ..ops.cpu.voxels import CUBE_CELLS, accumulate, assign_slots, block_starts
 from .scene import block_dtype
+
+_spare_tables: list[np.ndarray] = []
 
 
 class Merged(NamedTuple):
@@ -18,8 +21,23 @@ class Merged(NamedTuple):
     lowest: np.ndarray  # (V, 3)
 
 
-def merge(pieces: Iterable[np.ndarray], num_labels: int, slot_of_cell: np.ndarray) -> Merged:
-    """`slot_of_cell` is working space, with a zero for each cell of a cube, and is left so."""
+@contextmanager
+def cell_table() -> Iterator[np.ndarray]:
+    """Lend a zero for each cell of a cube, to be left so. A new table outweighs a small tile."""
+    try:
+        table = _spare_tables.pop()
+    except IndexError:
+        table = np.zeros(CUBE_CELLS**3, np.int32)
+    yield table
+    _spare_tables.append(table)  # Not after an error, which may have left it written.
+
+
+def merge(pieces: Iterable[np.ndarray], num_labels: int) -> Merged:
+    with cell_table() as slot_of_cell:
+        return _merge(pieces, num_labels, slot_of_cell)
+
+
+def _merge(pieces: Iterable[np.ndarray], num_labels: int, slot_of_cell: np.ndarray) -> Merged:
     cells, totals = np.empty(0, np.int32), list[np.ndarray]()
     for points in pieces:
         values = points['values']
@@ -37,6 +55,15 @@ def merge(pieces: Iterable[np.ndarray], num_labels: int, slot_of_cell: np.ndarra
     slot_of_cell[cells] = 0
     sums, votes, lowest = (total.take(order, 0) for total in totals)
     return Merged(cells, sums[:, :-1] / sums[:, -1:], votes, lowest)
+
+
+def voxels_at(cells: np.ndarray, voxel_cells: np.ndarray) -> np.ndarray:
+    """The place of each of `cells` among those of a cube's voxels."""
+    with cell_table() as voxel_of_cell:
+        voxel_of_cell[voxel_cells] = np.arange(len(voxel_cells))
+        voxels = voxel_of_cell.take(cells)
+        voxel_of_cell[voxel_cells] = 0
+    return voxels
 
 
 def elect(votes: np.ndarray, keep_rare: bool) -> np.ndarray:

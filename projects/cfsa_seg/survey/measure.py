@@ -31,6 +31,10 @@ _TRIM = 0.001  # The share of points on each side that may be strays.
 _STRAY_GAP = 0.05  # Points beyond the others by this share of the tile's width are strays.
 _SAMPLE_PER_CHUNK = 5000
 
+# A small tile is in view of hundreds of others, so a process keeps its overview, by version.
+_small_overviews: dict[str, np.ndarray] = {}
+_KEPT_OVERVIEWS, _SMALL_OVERVIEW = 4096, 500  # Tiles, and points of each: up to 50 MB.
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -80,8 +84,15 @@ class Surveyor:
 
     def overview(self, measured: Measurement) -> np.ndarray:
         """The tile's `Terrain.overview`."""
-        with self._load(measured.source) as stored:
-            return stored['overview']
+        overview = _small_overviews.get(measured.version)
+        if overview is None:
+            with self._load(measured.source) as stored:
+                overview = stored['overview']
+            if len(_small_overviews) >= _KEPT_OVERVIEWS:
+                _small_overviews.clear()
+            if len(overview) <= _SMALL_OVERVIEW:
+                _small_overviews[measured.version] = overview
+        return overview
 
     def _read(self, source: Location, version: str, staging: Staging) -> Measurement:
         file = open_staged(source, self.options, staging)
