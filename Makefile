@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WORKERS ?= 2
 DATA ?= data/benchmark
+PDAL ?= pdal
 
 .PHONY: install demo test lint bench
 install: .venv/.installed
@@ -32,4 +33,4 @@ lint: install
 	touch $@
 
 bench: install .venv-peer/.installed
-	$(BIN)/python benchmarks/run.py --data $(DATA) --peer-python .venv-peer/bin/python
+	$(BIN)/python benchmarks/run.py --data $(DATA) --peer-python .venv-peer/bin/python --pdal $(PDAL)

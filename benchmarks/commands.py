@@ -9,10 +9,11 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import clouds
-import laspy
 import numpy as np
+from harness import Bench
 
 from cfsa_seg.fields import FieldSet
 from cfsa_seg.io import Cloud, open_cloud, write_las
@@ -22,24 +23,26 @@ from cfsa_seg.synthetic import write_raw_s3dis
 
 ROOT = Path(__file__).parents[1]
 CLI = [Path(sys.executable).with_name('cfsa-seg')]
-# A child starts with its parent's peak memory, so a small process in between does the measuring.
-_MEASURE = (
-    'import resource, subprocess, sys;'
-    'subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);'
-    'print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)'
-)
+CHORE_POINTS = (1_000_000, 4_000_000)
 
 
-def timed(*command: object, cwd: Path | None = None) -> tuple[float, float]:
-    """Seconds, and peak resident memory in MB."""
-    start = time.perf_counter()
-    peak = subprocess.check_output(
-        [sys.executable, '-S', '-c', _MEASURE, *map(str, command)], cwd=cwd
-    )
-    return time.perf_counter() - start, int(peak) / 1000
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    memory: float  # Bytes at the peak, as is the next.
+    scratch: float
 
 
-def start_up(data: Path, scratch: Path, *sides: object) -> Iterator[list]:
+def timed(*command: object, cwd: Path | None = None) -> Cost:
+    watch = [sys.executable, '-S', Path(__file__).with_name('watch.py')]
+    # An installed package has its bytecode, so a checkout must be allowed to keep it too.
+    env = {**os.environ, 'PYTHONDONTWRITEBYTECODE': ''}
+    printed = subprocess.check_output([*watch, *map(str, command)], cwd=cwd, env=env)
+    return Cost(*json.loads(printed))
+
+
+def start_up(bench: Bench) -> Iterator[list]:
+    data, scratch = bench.data, bench.scratch
     yield ['Command', 'Seconds', 'Against `import torch`']
     write_las(
         scratch / 'tiny.las', Cloud(clouds.whole(data, 'airborne')[:1000].astype(float), {}, None)
@@ -55,36 +58,9 @@ def start_up(data: Path, scratch: Path, *sides: object) -> Iterator[list]:
             scratch / 'out.las',
         ],
     }
-    runs = [[timed(*command)[0] for command in commands.values()] for _ in range(6)]
+    runs = [[timed(*command).seconds for command in commands.values()] for _ in range(4)]
     medians = np.median(runs[1:], 0)
     yield from ([name, f'{s:.2f}', f'{s / medians[0]:.2f}x'] for name, s in zip(commands, medians))
-
-
-def write_survey(data: Path, path: Path, count: int, shuffled: bool = False) -> None:
-    """The airborne tile, repeated on a square. If `shuffled`, each million spans the whole area."""
-    tile, random = laspy.read(data / clouds.AIRBORNE_TILE), np.random.default_rng(0)
-    side = int(np.ceil(np.sqrt(count / len(tile))))
-    order = random.permutation(count) if shuffled else np.arange(count)
-    with laspy.open(path, 'w', header=tile.header) as writer:
-        for start in range(0, count, 10**6):
-            copy, rows = np.divmod(order[start : start + 10**6], len(tile))
-            points = tile.points[rows]
-            points.X += (copy // side * np.ptp(tile.X)).astype('i4')
-            points.Y += (copy % side * np.ptp(tile.Y)).astype('i4')
-            writer.write_points(points)
-
-
-def any_size(data: Path, scratch: Path, *sides: object) -> Iterator[list]:
-    yield ['`cfsa-seg predict`, LAZ to LAZ', 'Seconds', 'Microseconds a point', 'Peak memory (MB)']
-    for count, shuffled in ((5_000_000, False), (50_000_000, False), (50_000_000, True)):
-        write_survey(data, scratch / 'survey.laz', count, shuffled)
-        seconds, peak = timed(*CLI, 'predict', scratch / 'survey.laz', '-o', scratch / 'out.laz')
-        yield [
-            f'{count:,} points{", shuffled" * shuffled}',
-            f'{seconds:.1f}',
-            f'{1e6 * seconds / count:.2f}',
-            f'{peak:.0f}',
-        ]
 
 
 def _seconds(function: object, *arguments: object) -> float:
@@ -94,7 +70,7 @@ def _seconds(function: object, *arguments: object) -> float:
 
 
 def _file_jobs(data: Path, folder: Path, count: int) -> Iterator[tuple[str, float]]:
-    write_survey(data, laz := folder / 'a.laz', count)
+    clouds.write_survey(data / clouds.AIRBORNE_TILE, laz := folder / 'a.laz', count)
     cloud = open_cloud(laz).read()
     table, header = np.c_[cloud.xyz, cloud.labels], f'{count}\n'
     write_las(folder / 'a.las', cloud)
@@ -122,9 +98,9 @@ def _file_jobs(data: Path, folder: Path, count: int) -> Iterator[tuple[str, floa
         'subsample a .las',
         _seconds(Subsampled, open_cloud(folder / 'a.las').chunks(fields=()), 0.25, FieldSet()),
     )
-    yield '`cfsa-seg info`', timed(*CLI, 'info', laz)[0]
-    yield '`cfsa-seg score`', timed(*CLI, 'score', laz, laz)[0]
-    yield '`cfsa-seg plot`', timed(*CLI, 'plot', laz, '-o', folder / 'a.png')[0]
+    yield '`cfsa-seg info`', timed(*CLI, 'info', laz).seconds
+    yield '`cfsa-seg score`', timed(*CLI, 'score', laz, laz).seconds
+    yield '`cfsa-seg plot`', timed(*CLI, 'plot', laz, '-o', folder / 'a.png').seconds
     submission = FORMATS['semantic3d']
     yield (
         'write a submission',
@@ -152,7 +128,7 @@ def _s3dis_jobs(folder: Path, count: int) -> Iterator[tuple[str, float]]:
             '--out-dir',
             'data/s3dis',
             cwd=folder,
-        )[0],
+        ).seconds,
     )
     options = [
         'train_cfg.max_epochs=1', 'train_cfg.val_begin=2',
@@ -164,7 +140,9 @@ def _s3dis_jobs(folder: Path, count: int) -> Iterator[tuple[str, float]]:
     ]  # fmt: skip
     yield (
         '`train.py`, 10 steps of 6 crops',
-        timed(sys.executable, tools / 'train.py', config, '--cfg-options', *options, cwd=folder)[0],
+        timed(
+            sys.executable, tools / 'train.py', config, '--cfg-options', *options, cwd=folder
+        ).seconds,
     )
     (log,) = folder.glob('work_dirs/*/*/vis_data/scalars.json')
     steps = [json.loads(line) for line in log.read_text().splitlines()][1:]
@@ -180,15 +158,15 @@ def _s3dis_jobs(folder: Path, count: int) -> Iterator[tuple[str, float]]:
             config,
             'work_dirs/cfsa_s3dis/epoch_1.pth',
             cwd=folder,
-        )[0],
+        ).seconds,
     )
 
 
-def chores(data: Path, scratch: Path, *sides: object) -> Iterator[list]:
-    yield ['Seconds to', '1 million points', '10 million']
+def chores(bench: Bench) -> Iterator[list]:
+    yield ['Seconds to', *(f'{count:,} points' for count in CHORE_POINTS)]
     columns = []
-    for count in (10**6, 10**7):
-        os.mkdir(folder := scratch / 'chores')
-        columns.append(dict([*_file_jobs(data, folder, count), *_s3dis_jobs(folder, count)]))
+    for count in CHORE_POINTS:
+        os.mkdir(folder := bench.scratch / 'chores')
+        columns.append(dict([*_file_jobs(bench.data, folder, count), *_s3dis_jobs(folder, count)]))
         shutil.rmtree(folder)
     yield from ([name, *(f'{column[name]:.2f}' for column in columns)] for name in columns[0])

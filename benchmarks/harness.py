@@ -4,6 +4,7 @@ Each side is a script that defines cases and calls `serve`. A case prepares its 
 the function to time. Only one side runs at any moment.
 """
 
+import functools
 import json
 import os
 import statistics
@@ -11,15 +12,20 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 
 class Side:
     def __init__(self, python: str, script: str) -> None:
-        command = [python, str(Path(__file__).with_name(script))]
+        self.command = [python, str(Path(__file__).with_name(script))]
+
+    @functools.cached_property
+    def process(self) -> subprocess.Popen:
+        """Started on first use."""
         pipe = subprocess.PIPE
-        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+        return subprocess.Popen(self.command, stdin=pipe, stdout=pipe, text=True)
 
     def ask(self, case: str, **arguments: Any) -> dict:
         """Run the case once: its seconds, and whatever else it reports."""
@@ -27,18 +33,32 @@ class Side:
         return json.loads(self.process.stdout.readline())
 
     def close(self) -> None:
-        self.process.communicate()
+        if 'process' in vars(self):
+            self.process.communicate()
 
 
-def race(entries: dict[str, tuple[Side, str]], rounds: int, **arguments: Any) -> dict[str, dict]:
-    """Each entry's last report, with its median seconds over `rounds` after one to warm up."""
+@dataclass
+class Bench:
+    """What a section works with."""
+
+    data: Path
+    scratch: Path
+    ours: Side
+    peer: Side
+    pdal: str
+
+
+def race(
+    entries: dict[str, tuple[Side, str]], rounds: int, warm_up: bool = True, **arguments: Any
+) -> dict[str, dict]:
+    """Each entry's last report, with its median seconds over `rounds`, after one to `warm_up`."""
     reports: dict[str, list] = {name: [] for name in entries}
-    for _ in range(rounds + 1):
+    for _ in range(warm_up + rounds):
         for name, (side, case) in entries.items():
             time.sleep(0.05)  # The other side's threads spin for a moment after their work.
             reports[name].append(side.ask(case, **arguments))
     return {
-        name: {**runs[-1], 'seconds': statistics.median(run['seconds'] for run in runs[1:])}
+        name: {**runs[-1], 'seconds': statistics.median(run['seconds'] for run in runs[-rounds:])}
         for name, runs in reports.items()
     }
 
@@ -56,7 +76,7 @@ def serve(cases: dict[str, Any]) -> None:
     replies = os.fdopen(os.dup(1), 'w')
     os.dup2(2, 1)  # Libraries print; keep that out of the replies.
     prepared: dict[str, Callable] = {}
-    previous, cases = None, {**cases, 'ready': lambda: dict}
+    previous = None
     for line in sys.stdin:
         case, arguments = json.loads(line)
         if arguments != previous:

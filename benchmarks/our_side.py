@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import cfsa_seg
 from cfsa_seg import ops
+from cfsa_seg.inference.model import Model
 from cfsa_seg.model import ModelSpec, save_model
 from cfsa_seg.process import keep_freed_memory
 
@@ -55,7 +56,15 @@ def scan(path: str, grid: float, crop_points: int) -> Callable:
     parts = {'type': 'CFSABackbone'}, {'type': 'HFF'}, {'type': 'CFSAHead'}
     spec = ModelSpec(*parts, [*range(13)], [''] * 13, grid=grid, crop_points=crop_points, fields=[])
     save_model(Path(folder.name, 'model'), spec, spec.build().state_dict())
-    model, sizes = cfsa_seg.load(Path(folder.name, 'model'), 'cpu'), []
+    return _labelling(cfsa_seg.load(Path(folder.name, 'model'), 'cpu'), path)
+
+
+def shipped_scan(path: str) -> Callable:
+    return _labelling(cfsa_seg.load(device='cpu'), path)
+
+
+def _labelling(model: Model, path: str) -> Callable:
+    sizes = []
     model.network.backbone.register_forward_pre_hook(
         lambda _, inputs: sizes.append(inputs[0].shape[1])
     )
@@ -63,7 +72,7 @@ def scan(path: str, grid: float, crop_points: int) -> Callable:
     def label() -> dict:
         sizes.clear()
         model.predict(path)
-        return {'network_points': sum(sizes)}
+        return {'network_points': sum(sizes), 'grid': model.spec.grid}
 
     return label
 

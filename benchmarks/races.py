@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 import clouds
 import numpy as np
-from harness import Side, race
+from harness import Bench, Side, race
+
+MANY_POINTS = 4_000_000
+SCAN_CROP_POINTS = 45056  # Open3D-ML's own, for SemanticKITTI.
 
 
 def _ms(report: dict) -> str:
@@ -17,7 +19,8 @@ def _ratio(theirs: dict, ours: dict) -> str:
     return f'{theirs["seconds"] / ours["seconds"]:.1f}x'
 
 
-def search(data: Path, scratch: Path, ours: Side, peer: Side) -> Iterator[list]:
+def search(bench: Bench) -> Iterator[list]:
+    data, scratch, ours, peer = bench.data, bench.scratch, bench.ours, bench.peer
     yield ['Cloud', 'Points', 'Ours (ms)', 'pykdtree', 'SciPy', 'Open3D', 'Against the fastest']
     entries = {'ours': (ours, 'search')} | {
         name: (peer, name) for name in ('pykdtree', 'scipy', 'open3d')
@@ -26,16 +29,18 @@ def search(data: Path, scratch: Path, ours: Side, peer: Side) -> Iterator[list]:
         raw = clouds.whole(data, kind)
         for xyz, rounds in (
             (clouds.crop(raw, grid)[:, :3], 9),
-            (raw, 5),
-            (clouds.repeated(raw, 4_000_000), 3),
+            (raw, 3),
+            (clouds.repeated(raw, MANY_POINTS), 1),
         ):
             np.save(path := scratch / f'{kind}{len(xyz)}.npy', np.ascontiguousarray(xyz))
-            mine, *others = race(entries, rounds, path=str(path)).values()
+            # The smaller clouds have warmed every library up for the largest.
+            mine, *others = race(entries, rounds, warm_up=rounds > 1, path=str(path)).values()
             fastest = min(others, key=lambda report: report['seconds'])
             yield [kind, f'{len(xyz):,}', *map(_ms, (mine, *others)), _ratio(fastest, mine)]
 
 
-def crops(data: Path, scratch: Path, ours: Side, peer: Side) -> Iterator[list]:
+def crops(bench: Bench) -> Iterator[list]:
+    data, scratch, ours, peer = bench.data, bench.scratch, bench.ours, bench.peer
     yield [
         'Network',
         'Work',
@@ -58,7 +63,7 @@ def crops(data: Path, scratch: Path, ours: Side, peer: Side) -> Iterator[list]:
             flop = ours.ask('arithmetic', path=paths['vehicle'], work=work, variant=variant)['flop']
             for kind, path in paths.items():
                 mine, plain, theirs = race(
-                    entries, 5, path=path, work=work, variant=variant
+                    entries, 3, path=path, work=work, variant=variant
                 ).values()
                 ratios = _ratio(theirs, mine), _ratio(theirs, plain)
                 share = f'{flop / mine["seconds"] / limit:.0%} of {limit / 1e9:.0f} GFLOP/s'
@@ -80,38 +85,50 @@ def crops(data: Path, scratch: Path, ours: Side, peer: Side) -> Iterator[list]:
     untuned.close()
 
 
-def scans(data: Path, scratch: Path, ours: Side, peer: Side) -> Iterator[list]:
+def scans(bench: Bench) -> Iterator[list]:
     yield [
         'Cloud',
+        'Our network',
         'Ours (ms)',
+        "Open3D-ML's grid (m)",
         'Open3D-ML',
         'Ratio',
         'Points through the network',
         "Open3D-ML's",
         'Ratio per pass',
     ]
-    for kind, name in (('vehicle', clouds.VEHICLE_SCAN), ('airborne', clouds.AIRBORNE_TILE)):
-        arguments = {'path': str(data / name), 'grid': clouds.GRIDS[kind], 'crop_points': 45056}
-        mine, theirs = race(
-            {'ours': (ours, 'scan'), 'peer': (peer, 'scan')}, 2, **arguments
-        ).values()
+
+    def label(side: Side, case: str, rounds: int, path: str, **arguments: object) -> dict:
+        path, warm_up = str(bench.data / path), side is bench.ours
+        return race({'': (side, case)}, rounds, warm_up, path=path, **arguments)['']
+
+    def row(kind: str, network: str, mine: dict, grid: float, theirs: dict) -> list[str]:
         ours_seen, peer_seen = mine['network_points'], theirs['network_points']
         per_pass = theirs['seconds'] / peer_seen / (mine['seconds'] / ours_seen)
-        yield [
-            kind,
-            _ms(mine),
-            _ms(theirs),
-            _ratio(theirs, mine),
-            f'{ours_seen:,}',
-            f'{peer_seen:,}',
-            f'{per_pass:.1f}x',
-        ]
+        times = _ms(mine), f'{grid:g}', _ms(theirs), _ratio(theirs, mine)
+        return [kind, network, *times, f'{ours_seen:,}', f'{peer_seen:,}', f'{per_pass:.1f}x']
+
+    # The peer takes minutes over a scan, so it warms up on one crop of that size, and runs once.
+    crop = clouds.crop(
+        clouds.whole(bench.data, 'airborne'), clouds.GRIDS['airborne'], SCAN_CROP_POINTS
+    )
+    np.save(path := bench.scratch / 'crop.npy', crop)
+    bench.peer.ask('crop', path=str(path), work='inference', variant='')
+    for kind, name in (('vehicle', clouds.VEHICLE_SCAN), ('airborne', clouds.AIRBORNE_TILE)):
+        sizes = {'grid': clouds.GRIDS[kind], 'crop_points': SCAN_CROP_POINTS}
+        mine = label(bench.ours, 'scan', 3, name, **sizes)
+        theirs = label(bench.peer, 'scan', 1, name, **sizes)
+        yield row(kind, 'CFSA, HFF', mine, clouds.GRIDS[kind], theirs)
+    shipped = label(bench.ours, 'shipped_scan', 5, clouds.AIRBORNE_TILE)
+    yield row('airborne', 'shipped', shipped, clouds.GRIDS['airborne'], theirs)
+    sizes = {'grid': shipped['grid'], 'crop_points': SCAN_CROP_POINTS}
+    theirs = label(bench.peer, 'scan', 1, clouds.AIRBORNE_TILE, **sizes)
+    yield row('airborne', 'shipped', shipped, shipped['grid'], theirs)
 
 
-def bfloat16(data: Path, scratch: Path, ours: Side, peer: Side) -> Iterator[list]:
+def bfloat16(bench: Bench) -> Iterator[list]:
     yield ['Precision', 'Shipped model on the airborne tile (ms)', 'Labels changed']
+    path = str(bench.data / clouds.AIRBORNE_TILE)
     for precision in ('float32', 'bfloat16'):
-        report = race(
-            {'': (ours, 'labels_at')}, 3, precision=precision, path=str(data / clouds.AIRBORNE_TILE)
-        )['']
+        report = race({'': (bench.ours, 'labels_at')}, 1, precision=precision, path=path)['']
         yield [precision, _ms(report), f'{report["changed"]:.2%}']
