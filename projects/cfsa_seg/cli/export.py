@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _write_onnx(source: Path, draft: Path) -> None:
+def _write_onnx(source: Path, draft: Path, /) -> None:
     from ..model.checkpoint import load_network
     from ..model.onnx_file import save_onnx
 

@@ -79,9 +79,9 @@ def save_onnx(path: Path, spec: ModelSpec, network: Network) -> None:
         inputs = graph.example(count, spec.grid)
         outputs = session.run(None, {name: tensor.numpy() for name, tensor in inputs.items()})
         for theirs, ours in zip(outputs, graph(inputs)):
-            error = (torch.from_numpy(theirs) - ours).abs().max()
-            if not error <= _TOLERANCE * ours.abs().max():
-                raise UnnamedFault(f'as ONNX, its logits are off by {error:.2g} at {count} points')
+            gap = (torch.from_numpy(theirs) - ours).abs().max()
+            if not gap <= _TOLERANCE * ours.abs().max():
+                raise UnnamedFault(f'as ONNX, its logits are off by {gap:.2g} at {count} points')
 
 
 def _convert(graph: _Graph, example: dict[str, Tensor]) -> Any:
@@ -130,7 +130,9 @@ def _quietly() -> Iterator[None]:
 
 def _atan2(y: Any, x: Any) -> Any:
     """The exporter's own gives -π for y = 0 and x < 0, where PyTorch gives π."""
-    zero, pi = onnx_op.CastLike(0.0, y), onnx_op.CastLike(math.pi, y)
+    zero: Any
+    pi: Any
+    zero, pi = (onnx_op.Constant(value_float=value) for value in (0.0, math.pi))
     slope = onnx_op.Where(onnx_op.Equal(y, zero), zero, onnx_op.Div(y, x))
     half_turn = onnx_op.Where(onnx_op.Less(y, zero), onnx_op.Neg(pi), pi)
     return onnx_op.Add(onnx_op.Atan(slope), onnx_op.Where(onnx_op.Less(x, zero), half_turn, zero))

@@ -13,7 +13,11 @@ def curve_keys(xyz: Tensor) -> Tensor:
     axes = xyz.mT.contiguous()
     shifted = axes - axes.amin(2, keepdim=True)
     edge = shifted.amax((1, 2), keepdim=True).clamp(min=SHORTEST_EDGE)
-    steps = (shifted / edge * (2**CURVE_BITS - 1)).long()
+    return interleaved((shifted / edge * (2**CURVE_BITS - 1)).long())
+
+
+def interleaved(steps: Tensor) -> Tensor:
+    """The (B, n) Z-order keys of (B, 3, n) whole coordinates below 2^CURVE_BITS."""
     for shift, mask in CURVE_SPREADS:
         steps = (steps | steps << shift) & mask
     return steps[:, 2] << 2 | steps[:, 1] << 1 | steps[:, 0]

@@ -11,7 +11,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .adjacency import MAX_RULEBOOK_VOLUME, adjacent_cells
-from .curve import BITS, interleaved
+from .cells import interleaved
+from .cpu.sampling import CURVE_BITS as BITS
 
 COARSEST = BITS - 1  # Two cells an axis, so all are adjacent.
 _LAST_STEP = 2**BITS - 1
