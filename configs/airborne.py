@@ -34,7 +34,9 @@ model = dict(
 train_cfg = dict(max_epochs=1000, seconds=4200, fixed_norms=0.2)
 optim_wrapper = dict(optimizer=dict(type='MuonAdamW', lr=0.006, weight_decay=0.04))
 # Low noise is in a third of the crops anyway. The others would be in a tenth or fewer.
-emphasis = {'low noise': 0.2, 'other': 1.5, 'wire': 3, 'tower': 7, 'bridge': 4, 'high noise': 8}
+# Level ground far from any shore looks like water, and in doubt it must stay ground.
+emphasis = {'low noise': 0.2, 'other': 1.5, 'wire': 3, 'tower': 7, 'bridge': 5, 'high noise': 8}
+emphasis['water'] = 0.5
 train_dataloader = dict(
     batch_size=5,
     sampler=dict(type='CropSampler', num_samples=500 * 5),
@@ -46,6 +48,7 @@ train_dataloader = dict(
                 type='SampleAlteredCrop',
                 crop_points=8192,
                 keep_rare=True,
+                crops_per_scene=10,
                 jitter=0.3,
                 emphasis=emphasis,
             ),

@@ -88,6 +88,11 @@ def close_canopy(patch: Patch) -> None:
     patch.returns[shortened, 1] = patch.returns[shortened, 0]
 
 
+def thin_at_random(patch: Patch) -> None:
+    """This leaves clumps and gaps, as water does, so they alone are no sign of it."""
+    patch.keep(patch.rng.random(len(patch.xyz)) < patch.rng.uniform(0.2, 0.7))
+
+
 def clip_outline(patch: Patch) -> None:
     """A small file, whose edges are near. The void beyond an edge is no sign of water."""
     rng = patch.rng

@@ -39,7 +39,7 @@ def add_halls(patch: Patch) -> None:
     """A hall with its wings, or a few towers."""
     rng = patch.rng
     heading = rng.uniform(0, np.pi)
-    if rng.random() < 0.2:
+    if rng.random() < 0.25:
         _add_block(patch, heading)
         return
     if rng.random() < 0.2:
@@ -65,7 +65,7 @@ def add_halls(patch: Patch) -> None:
         middle = place(np.append(half * rng.uniform(-0.6, 0.6, 2), 0), 0, heading)[:2]
         part = _Plot(plot.centre + middle, heading, half * rng.uniform(0.15, 0.6, 2))
         _build(patch, part, height + log_uniform(rng, 0.6, 8))
-    if rng.random() < 0.12:
+    if rng.random() < 0.25:
         _cut_out(patch, plot)
 
 

@@ -25,7 +25,7 @@ PLAIN_SHARE = 0.25  # Of the scenes get no new land or structure.
 WITHOUT_RETURNS = 0.25
 # Each step picks at most one of its alterations, with these chances.
 STEPS: tuple[dict[Alteration, float], ...] = (
-    {landforms.clear_land: 0.1},
+    {landforms.clear_land: 0.2},
     {landforms.add_relief: 0.45},
     {water.add_water: 0.13, water.add_bridge: 0.24, halls.add_halls: 0.27, halls.add_yard: 0.06},
     {things.add_street_things: 0.25},
@@ -34,6 +34,7 @@ STEPS: tuple[dict[Alteration, float], ...] = (
 FAULTS: tuple[dict[Alteration, float], ...] = (
     {faults.misalign_strips: 0.14, faults.add_ranging_error: 0.08},
     {faults.add_holes: 0.07, faults.close_canopy: 0.2},
+    {faults.thin_at_random: 0.25},
     {faults.clip_outline: 0.12},
     {faults.add_low_noise: 0.3},
     {faults.add_high_noise: 0.25},
