@@ -1,9 +1,8 @@
 """Points that hang in the air as a wire's do, whatever their labels say."""
 
 import numpy as np
-from scipy import ndimage
 
-from .clusters import voxel_keys
+from ..compiling import kernel
 from .grid import CELL, Points
 
 _LEAST_HEIGHT = 2.5  # Above the lowest point near by.
@@ -18,56 +17,78 @@ _FREE = 0.5  # and then the open air.
 
 def is_airy(things: Points, ground: Points) -> np.ndarray:
     """For the points of one cell, which of `things` are few, with open air above and below."""
-    xyz = np.concatenate([things.xyz, ground.xyz])
-    return _in_open_air(xyz, len(things)) | _in_thin_layer(xyz)[: len(things)]
+    x, y, z = (np.append(things.xyz[:, axis], ground.xyz[:, axis]) for axis in range(3))
+    x, y = (axis - np.floor(axis[0] / CELL) * CELL for axis in (x, y))
+    x, y = (axis.clip(0, CELL - 0.001) for axis in (x, y))
+    floor = np.percentile(z, 0.1)
+    metres = (z - floor).clip(0, _GREATEST_HEIGHT).astype(int)
+    in_open_air = _in_open_air(x.astype(int), y.astype(int), metres, metres.max() + 1, len(things))
+    return in_open_air | _in_thin_layer(x, y, z)[: len(things)]
 
 
-def _in_thin_layer(xyz: np.ndarray) -> np.ndarray:
+def _in_thin_layer(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
     """Judge each point by its own narrow column. This finds street wires, stacked under trees."""
-    area = len(np.unique(voxel_keys(xyz[::7, :2], 4))) * 4**2
-    side = np.clip(np.sqrt(_POINTS_IN_COLUMN * area / len(xyz)), 0.5, 2.5)
-    z = (xyz[:, 2] - xyz[:, 2].min()).clip(max=_GREATEST_HEIGHT)
-    # Columns are laid end to end on one axis, so that one sorted array counts any part of any.
-    foot = voxel_keys(xyz[:, :2], side) * (2.0 * _GREATEST_HEIGHT)
-    order = np.argsort(foot + z)
-    place, foot = (foot + z)[order], foot[order]
-
-    def count_within(reach: float) -> np.ndarray:
-        return np.searchsorted(place, place + reach) - np.searchsorted(place, place - reach)
-
-    lowest = np.searchsorted(place, foot)
-    column = np.searchsorted(place, foot + _GREATEST_HEIGHT + 1) - lowest
-    level = count_within(_LAYER)
-    is_thin = np.empty(len(xyz), bool)
-    is_thin[order] = (
-        (place - place[lowest] >= _LEAST_HEIGHT)
-        & (level <= _MOST_OF_COLUMN * column)
-        & (count_within(_LAYER + _FREE) == level)
-    )
+    area = np.count_nonzero(np.bincount(_columns(x[::7], y[::7], 4))) * 4**2
+    side = np.clip(np.sqrt(_POINTS_IN_COLUMN * area / len(z)), 0.5, 2.5)
+    columns = _columns(x, y, side)
+    # NumPy sorts keys of 16 bits in linear time.
+    centimetres = (100 * (z - z.min()).clip(max=_GREATEST_HEIGHT)).astype(np.uint16)
+    order = np.lexsort([centimetres, columns])
+    is_thin = np.empty(len(z), bool)
+    is_thin[order] = _is_alone_at_level(centimetres[order] / 100, np.bincount(columns))
     return is_thin
 
 
-def _in_open_air(xyz: np.ndarray, count: int) -> np.ndarray:
+def _columns(x: np.ndarray, y: np.ndarray, side: float) -> np.ndarray:
+    across = int(CELL / side) + 1
+    return (x / side).astype(np.uint16) * np.uint16(across) + (y / side).astype(np.uint16)
+
+
+@kernel
+def _is_alone_at_level(z: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """`z` rises within each column, and `counts` are the columns' sizes."""
+    is_alone, last = np.zeros(len(z), np.bool_), 0
+    for count in counts:
+        first, last = last, last + count
+        low = high = first  # The layer of a point is z[low:high].
+        for i in range(first, last):
+            while z[low] < z[i] - _LAYER:
+                low += 1
+            while high < last and z[high] < z[i] + _LAYER:
+                high += 1
+            if z[i] - z[first] >= _LEAST_HEIGHT and high - low <= _MOST_OF_COLUMN * count:
+                is_free_above = high == last or z[high] >= z[i] + _LAYER + _FREE
+                is_alone[i] = is_free_above and z[low - 1] < z[i] - _LAYER - _FREE
+    return is_alone
+
+
+@kernel
+def _in_open_air(x: np.ndarray, y: np.ndarray, z: np.ndarray, top: int, count: int) -> np.ndarray:
     """Judge the first points by their 3 m cubes, the 2 m above and below, and the whole column."""
-    x, y = (xyz[:, :2] % CELL).astype(int).T
-    floor = np.percentile(xyz[:, 2], 0.1)
-    z = (xyz[:, 2] - floor).clip(0, _GREATEST_HEIGHT).astype(int)
-    shape = (int(CELL), int(CELL), z.max() + 1)
-    counts = np.bincount(np.ravel_multi_index((x, y, z), shape), minlength=np.prod(shape))
-    counts = counts.reshape(shape).astype(np.int32)
-    for axis in (0, 1):
-        counts = ndimage.convolve1d(counts, np.ones(3), axis, mode='constant')
-    below = np.pad(counts.cumsum(axis=2, dtype=np.int32), ((0, 0), (0, 0), (1, 0)))
-    x, y, z = x[:count], y[:count], z[:count]
-
-    def count_below(level: np.ndarray) -> np.ndarray:
-        return below[x, y, level.clip(0, shape[2])]
-
-    level = count_below(z + 2) - count_below(z - 1)
-    above_and_below = count_below(z + 4) - count_below(z - 3) - level
-    lowest = ndimage.minimum_filter(np.where(below[..., -1], (counts > 0).argmax(axis=2), 1e9), 3)
-    return (
-        (z - lowest[x, y] >= _LEAST_HEIGHT)
-        & (level <= np.maximum(_MOST_OF_COLUMN * below[x, y, -1], 2))
-        & (above_and_below <= _MOST_ABOVE_AND_BELOW * level)
-    )
+    side = int(CELL) + 4  # With a rim of empty columns.
+    below = np.zeros((side, side, top + 1), np.int32)
+    lowest = np.full((side, side), top)
+    for i in range(len(z)):
+        below[x[i] + 2, y[i] + 2, z[i] + 1] += 1
+        lowest[x[i] + 2, y[i] + 2] = min(lowest[x[i] + 2, y[i] + 2], z[i])
+    lowest_near = np.full((side, side), top)
+    for u in range(2, side - 2):
+        for v in range(2, side - 2):
+            for height in range(top):
+                below[u, v, height + 1] += below[u, v, height]
+            for near in range(25):
+                other = lowest[u + near // 5 - 2, v + near % 5 - 2]
+                lowest_near[u, v] = min(lowest_near[u, v], other)
+    is_open = np.zeros(count, np.bool_)
+    for i in range(count):
+        if z[i] - lowest_near[x[i] + 2, y[i] + 2] < _LEAST_HEIGHT:
+            continue
+        level = around = column = 0
+        for u in range(x[i] + 1, x[i] + 4):
+            for v in range(y[i] + 1, y[i] + 4):
+                level += below[u, v, min(z[i] + 2, top)] - below[u, v, z[i] - 1]
+                around += below[u, v, min(z[i] + 4, top)] - below[u, v, z[i] - 3]
+                column += below[u, v, top]
+        is_few = level <= max(_MOST_OF_COLUMN * column, 2)
+        is_open[i] = is_few and around - level <= _MOST_ABOVE_AND_BELOW * level
+    return is_open

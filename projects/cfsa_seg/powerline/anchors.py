@@ -12,8 +12,9 @@ from .grid import Grid, Points, blocks_of, groups_of
 from .strands import Strand, StrandIndex
 
 _STRUCTURE_LINK = 4.0  # In plan, between tower points.
+_UPWARD_LINK = 14.0
 OVERSHOOT = 14.0  # How far a track may run on past its tower.
-_LOOK_AHEAD = (12.0, 50.0)  # Past its last point, for dense and for sparse wires.
+_LOOK_AHEAD = (22.0, 50.0)  # Past its last point, for dense and for sparse wires.
 _INSULATOR = 8.0  # The longest.
 _MEETING = 1.5  # Strain insulators keep two spans' curves about this far apart.
 _LEAST_KINK = 0.02  # Radians.
@@ -72,7 +73,9 @@ def find_structures(towers: Grid, strands: list[Strand]) -> list[Points]:
         parts = [(cell, towers.load(cell)) for cell in block.cells(margin=1)]
         points = Points.join(part[wires.owners(cell, part.xyz) < 0] for cell, part in parts)
         points = points[thinned(points.xyz, 0.4)]
-        for members in groups_of(linked(points.xyz[:, :2], _STRUCTURE_LINK)):
+        for members in groups_of(
+            linked(points.xyz * (1, 1, _STRUCTURE_LINK / _UPWARD_LINK), _STRUCTURE_LINK)
+        ):
             if block.contains(points.xyz[members].mean(axis=0)):
                 structures.append(points[members])
     return structures
@@ -96,7 +99,7 @@ def find_anchors(strands: list[Strand], structures: list[Points]) -> list[Anchor
         for structure, position in nearby.passed_by(paths[index])[:1]:
             anchors.append(Anchor(position, ends[index].outward[None], Hold.END, structure))
     for strand in strands:
-        for structure, position in nearby.passed_by(strand.sample(0.5)[16:-16]):
+        for structure, position in nearby.passed_by(strand.sample(1)[8:-8]):
             anchors.append(Anchor(position, strand.curve.frame.heading[None], Hold.PASS, structure))
     return anchors
 
@@ -118,17 +121,27 @@ def _kinks(ends: list[End], paths: list[np.ndarray]) -> list[tuple[float, int, i
         if ends[first].strand is ends[second].strand:
             continue
         one, other = paths[first], paths[second]
-        distances = cdist(one, other)
-        i, j = np.unravel_index(distances.argmin(), distances.shape)
-        if distances[i, j] > _MEETING:
+        if cdist(one[::8], other[::8]).min() > _MEETING + 2:
             continue
-        arriving, leaving = np.gradient(one, axis=0)[i], -np.gradient(other, axis=0)[j]
+        distances = cdist(one, other, 'sqeuclidean')
+        i, j = np.unravel_index(distances.argmin(), distances.shape)
+        # Curves that are still closing where a path stops do not meet there.
+        if distances[i, j] > (
+            _MEETING**2 if 0 < i < len(one) - 1 and 0 < j < len(other) - 1 else 0.1
+        ):
+            continue
+        arriving, leaving = (
+            one[max(i, 1)] - one[max(i, 1) - 1],
+            other[max(j, 1) - 1] - other[max(j, 1)],
+        )
         turn = arriving / np.linalg.norm(arriving) - leaving / np.linalg.norm(leaving)
         if np.linalg.norm(turn) > _LEAST_KINK:
             # Stacked wires also cross each other's curves, but farther from their last points.
             place = (one[i] + other[j]) / 2
             last_points = [ends[k].strand.curve.at(ends[k].s) for k in (first, second)]
-            misfit = distances[i, j] + 0.1 * np.linalg.norm(place - last_points, axis=1).sum()
+            misfit = (
+                np.sqrt(distances[i, j]) + 0.1 * np.linalg.norm(place - last_points, axis=1).sum()
+            )
             kinks.append((float(misfit), first, second, place))
     return kinks
 

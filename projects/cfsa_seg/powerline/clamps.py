@@ -1,69 +1,122 @@
 """Strain towers, where a wire starts at the far end of an insulator that is in line with it.
 
-Labels seldom show where the one ends and the other begins, but the jumper that loops under the
-insulators tells a strain tower from the others.
+Labels seldom show where the one ends and the other begins. But a jumper hangs from clamp to clamp,
+and all of a tower's jumpers are alike, so their points together show how long the insulators are.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from .anchors import End
-from .grid import cells_near
-from .hanging import Hung
+from . import codes
+from .grid import Points, cells_near
+from .hanging import Hung, fitted_again
+from .joints import Fixing, fixings_by_tower, partners
 from .store import Store
-from .supports import Support
+from .supports import Support, Supports
 
-_LOWEST_STRAIN_TOWER = 12.0
-# As shares of the tower's height: an insulator's length,
-_LENGTHS = (0.06, 0.15)
-# and how far out from the arm, and how far below the wire, a jumper is clear of all else.
-_JUMPER_OUT = (0.025, 0.09)
-_JUMPER_DEPTH = 0.07
-_UNDER_WIRE = 0.4
-_BESIDE_WIRE = 1.2
+# As shares of the tower's height: an insulator's length, and half the width of an arm.
+_LENGTHS = np.geomspace(0.05, 0.2, 50)
+_USUAL_LENGTH = 0.1
+_HALF_ARM = 0.035
+_DEPTHS = np.linspace(0.25, 0.8, 19)  # Of a jumper, as shares of an insulator's length.
+_UNDER_WIRE = 0.25
+_BESIDE_JUMPER = 0.45
+_ON_JUMPER = 0.2
+_LEAST_WORTH = 1.9  # In points on the jumpers.
+_SWAYS = 0.05  # An insulator that is this share of a wire's length has swayed its fit.
+_MOST_POINTS = 150  # Of one jumper.
 
 
-def end_at_clamps(wires: list[Hung], supports: list[Support], store: Store) -> list[Hung]:
+def end_at_clamps(wires: list[Hung], supports: Supports, store: Store) -> list[Hung]:
     """Shorten the conductors of strain towers."""
-    ends_at: dict[int, list[tuple[int, int]]] = {}
-    for number, wire in enumerate(wires):
-        for tower, side in zip(wire.towers, (-1, 1)):
-            if tower is not None and _is_insulated(End(wire.strand, side), supports[tower]):
-                ends_at.setdefault(tower, []).append((number, side))
     wires = list(wires)
-    for tower, ends in ends_at.items():
-        length = _insulator_length([(wires[n], side) for n, side in ends], supports[tower], store)
-        for number, side in ends:
-            strand = wires[number].strand
-            start, end = strand.start, strand.end
-            start, end = (start + length, end) if side < 0 else (start, end - length)
-            if end - start > 1:
-                wires[number] = replace(wires[number], strand=strand.between(start, end))
+    for tower, faces in fixings_by_tower(wires, supports).items():
+        support = supports[tower]
+        back, front = (
+            [one for one in face if support.is_insulated(one.position)] for face in faces
+        )
+        if not (back or front):
+            continue
+        pairs = partners(back, front, support) or [(one, one) for one in back + front]
+        length = _insulator_length(pairs, support, store)
+        for fixing in back + front:
+            wire = wires[fixing.wire]
+            start, end = wire.strand.start, wire.strand.end
+            start, end = (start + length, end) if fixing.end.side < 0 else (start, end - length)
+            if length and end - start > 1:
+                wire = replace(wire, strand=wire.strand.between(start, end))
+                if length > _SWAYS * wire.strand.length:
+                    wire = fitted_again(wire, store, wire.strand.belief, margin=0.15)
+                wires[fixing.wire] = wire
     return wires
 
 
-def _is_insulated(end: End, support: Support) -> bool:
-    """A shield wire is fixed straight to the top."""
-    height = end.strand.curve.at(end.s)[2] - support.frame.origin[2]
-    return support.height > _LOWEST_STRAIN_TOWER and height < 0.92 * support.height
-
-
-def _insulator_length(ends: list[tuple[Hung, int]], support: Support, store: Store) -> float:
+def _insulator_length(pairs: list[tuple[Fixing, Fixing]], support: Support, store: Store) -> float:
     """0 for a tower from which the wires are suspended."""
-    xyz = store.things.load_all(cells_near(support.frame.origin[None], support.radius)).xyz
-    xyz = xyz[support.encloses(xyz)]
-    has_jumper, bare = [], []
-    for wire, side in ends:
-        curve, arm = wire.strand.curve, End(wire.strand, side).s
-        out = side * (arm - curve.along(xyz)) / support.height
-        left, up = curve.residuals(xyz[(out > _JUMPER_OUT[0]) & (out < _JUMPER_OUT[1])]).T
-        depth = -up - wire.strand.half_size[1]
-        is_below = (depth > _UNDER_WIRE) & (depth < _JUMPER_DEPTH * support.height)
-        has_jumper.append((is_below & (np.abs(left) < _BESIDE_WIRE)).any())
-        # The wire's first point lies, on average, a little beyond the clamp.
-        first = wire.seen[1] if side > 0 else wire.seen[0]
-        bare.append(abs(arm - first) - 0.7 * wire.strand.spacing)
-    if np.mean(has_jumper) < 0.35:
+    lengths = _LENGTHS * support.height
+    points = store.things.load_all(
+        cells_near(support.frame.origin[None], support.reach + lengths[-1])
+    )
+    points = points[points.xyz[:, 2] > min(one.position[2] for one, _ in pairs) - lengths[-1]]
+    points = points[
+        np.hypot(*(points.xyz - support.frame.origin)[:, :2].T) < support.reach + lengths[-1]
+    ]
+    if support.stands:  # Its labels are good enough to keep leaves out.
+        points = points[points.has_code(codes.LINE_PARTS)]
+    xyz = points.xyz
+    for pair in pairs:
+        for fixing in pair:
+            xyz = xyz[~fixing.end.strand.holds(xyz)]
+    flanks, bottoms = sum(_jumper_worths(pair, lengths, xyz, support) for pair in pairs)
+    surprise = np.log(_LENGTHS / _USUAL_LENGTH)[:, None] ** 2
+    # The next arm down may pass for a jumper's lowest part, but not for its flanks.
+    if (flanks + bottoms.clip(-1, 1) - surprise).max() < _LEAST_WORTH:
         return 0
-    return float(np.clip(np.median(bare), *np.multiply(_LENGTHS, support.height)))
+    worths = (flanks + 0.5 * bottoms - surprise).max(axis=1)
+    worths += _label_worths([one for pair in pairs for one in pair], lengths, points)
+    return float(np.average(lengths, weights=np.exp(3 * (worths - worths.max()))))
+
+
+def _jumper_worths(
+    pair: tuple[Fixing, Fixing], lengths: np.ndarray, xyz: np.ndarray, support: Support
+) -> np.ndarray:
+    """How well a jumper's flanks and its bottom fit the points, for each length and depth."""
+    first, second = (one.end.strand.curve.at(one.end.s - one.end.side * lengths) for one in pair)
+    if pair[0] is pair[1]:  # The next span is not seen, and may go straight on.
+        second = first + 2 * (pair[0].position - first) * (1, 1, 0)
+    box = np.array([[-1, -0.3, -0.9], [1, 0.3, 0]]) * lengths[-1]
+    xyz = xyz[replace(support.frame, origin=pair[0].position).near_box(xyz, box, 0.5)]
+    for one in pair:
+        strand = one.end.strand
+        xyz = xyz[strand.curve.residuals(xyz)[:, 1] < -_UNDER_WIRE - strand.half_size[1]]
+    xyz = xyz[:: 1 + len(xyz) // _MOST_POINTS]
+    chords, offsets = (second - first)[:, None], xyz - first[:, None]
+    run = np.hypot(chords[..., 0], chords[..., 1])
+    share = (offsets[..., :2] * chords[..., :2]).sum(axis=2) / run**2
+    aside = (offsets[..., 1] * chords[..., 0] - offsets[..., 0] * chords[..., 1]) / run
+    length, point = np.nonzero((np.abs(aside) < _BESIDE_JUMPER) & (np.abs(share - 0.5) < 0.5))
+    below = (share * chords[..., 2] - offsets[..., 2])[length, point, None]
+    share, run = share[length, point, None], run[length]
+    depths = lengths[length, None] * _DEPTHS
+    steepness = np.hypot(1, 4 * depths * (1 - 2 * share) / run)
+    misses = (4 * depths * share * (1 - share) - below) / steepness / _ON_JUMPER
+    is_bottom = np.abs(share - 0.5) * run < np.maximum(_HALF_ARM * support.height, 0.2 * run)
+    worths = np.zeros((2, len(lengths), len(_DEPTHS)))
+    is_clutter = (np.abs(misses) > 1.5) & (misses > -4)
+    np.add.at(
+        worths, (is_bottom[:, 0].astype(int), length), (1 - misses**2).clip(0) - 0.5 * is_clutter
+    )
+    return worths
+
+
+def _label_worths(fixings: list[Fixing], lengths: np.ndarray, points: Points) -> np.ndarray:
+    """For each length, how well it parts the points labelled tower from those labelled wire."""
+    worths = np.zeros(len(lengths))
+    points = points[points.has_code(codes.LINE_PARTS)]
+    for fixing in fixings:
+        strand, end = fixing.end.strand, fixing.end
+        own = points[strand.holds(points.xyz, margin=0.3)]
+        is_before = (end.side * (end.s - strand.curve.along(own.xyz)))[:, None] < lengths
+        worths += (is_before == own.has_code(codes.TOWERS)[:, None]).sum(axis=0)
+    return -0.4 * np.log1p(worths.max() - worths)

@@ -9,9 +9,9 @@ def voxel_keys(positions: np.ndarray, size: float) -> np.ndarray:
     """A number for each point (N, 2 or 3), shared by those of one cube."""
     if not len(positions):
         return np.empty(0, np.int64)
-    cubes = np.floor(positions / size).astype(np.int64)
-    cubes -= cubes.min(axis=0)
-    return np.ravel_multi_index(tuple(cubes.T), tuple(cubes.max(axis=0) + 1))
+    cubes = [np.floor(axis / size).astype(np.int64) for axis in positions.T]
+    cubes = [axis - axis.min() for axis in cubes]
+    return np.ravel_multi_index(cubes, [axis.max() + 1 for axis in cubes])
 
 
 def thinned(positions: np.ndarray, size: float) -> np.ndarray:
@@ -22,12 +22,12 @@ def thinned(positions: np.ndarray, size: float) -> np.ndarray:
 def components(count: int, pairs: np.ndarray) -> np.ndarray:
     """The number of each item's group, where `pairs` (P, 2) of items belong together."""
     first, second = np.asarray(pairs, int).reshape(-1, 2).T
-    links = sparse.coo_matrix((np.ones(len(first), bool), (first, second)), (count, count))
+    links = sparse.coo_matrix((np.ones(len(first)), (first, second)), (count, count))
     return sparse.csgraph.connected_components(links, directed=False)[1]
 
 
 def close_pairs(positions: np.ndarray, distance: float) -> np.ndarray:
-    return KDTree(positions).query_pairs(distance, output_type='ndarray')
+    return KDTree(positions, balanced_tree=False).query_pairs(distance, output_type='ndarray')
 
 
 def linked(positions: np.ndarray, link: float) -> np.ndarray:

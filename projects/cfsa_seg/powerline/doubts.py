@@ -1,24 +1,26 @@
 """What could not be fitted or checked. It is all listed, so that silence means safe."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
-from . import codes
+from . import codes, seeds
 from .anchors import End
 from .clusters import linked
-from .grid import Points, blocks_of, by_cell, groups_of
+from .grid import Points, blocks_of, by_cell, cells_near, groups_of
 from .hanging import Hung
+from .joints import fixings_by_tower
 from .nearness import Hardware
+from .objects import Obstacle
 from .results import Tower, Wire
 from .store import EMPTY, Store
-from .supports import Support
+from .supports import Supports
 
 _WIRE_LINK = 15.0
-_RUN_LINK = 3.0
-_LEAST_RUN = 15.0
+_RIM = 3.0
+_TAP = 1.5
 _LEAST_WIRE_POINTS = 3
 _LEAST_TOWER_HEIGHT = 4.0
 _LEAST_TOWER_POINTS = 6
@@ -46,11 +48,11 @@ def unfitted_wires(store: Store, hardware: Hardware) -> Iterator[Doubt]:
                 ]
             )
         xyz = np.concatenate(parts)
-        # The rims of crowns are often labelled wire. There, only an unbroken run counts.
-        in_foliage = store.in_foliage(xyz)
-        runs = [xyz[members] for members in groups_of(linked(xyz, _RUN_LINK))]
-        long_runs = [run for run in runs if np.linalg.norm(np.ptp(run, axis=0)) > _LEAST_RUN]
-        xyz = np.unique(np.concatenate([xyz[~in_foliage], *long_runs]), axis=0)
+        # The rims of crowns are often labelled wire. There, only a row counts.
+        counts = ~store.in_foliage(xyz, _RIM)
+        for row in seeds.rows(xyz, np.arange(len(xyz)), neighbours=16, spacing=1.5, least=5):
+            counts[row] = True
+        xyz = xyz[counts]
         for members in groups_of(linked(xyz, _WIRE_LINK)):
             if len(members) >= _LEAST_WIRE_POINTS:
                 yield _along('points labelled wire that could not be fitted', xyz[members])
@@ -66,32 +68,46 @@ def idle_towers(structures: list[Points], hardware: Hardware) -> Iterator[Doubt]
                 yield Doubt(reason, xyz[xyz[:, 2].argmin()], xyz[xyz[:, 2].argmax()], len(xyz))
 
 
-def loose_ends(wires: list[Hung], span: str) -> Iterator[Doubt]:
+def loose_ends(wires: list[Hung], span: str, hardware: Hardware) -> Iterator[Doubt]:
     """One for each place where wires of a span stop with no tower."""
-    places = [
-        wire.strand.curve.at(s)
-        for wire in wires
-        for is_lost, s in zip(wire.lost, (wire.strand.start, wire.strand.end))
-        if is_lost
+    ends = [
+        End(wire.strand, side) for wire in wires for side, lost in zip((-1, 1), wire.lost) if lost
     ]
+    places = [end.strand.curve.at(end.s) for end in ends if not _is_tap(end, hardware)]
     xyz = np.reshape(places, (-1, 3))
     for members in groups_of(linked(xyz, _WIRE_LINK)):
         reason = f'a wire of {span} stops with no tower, and is not checked beyond'
         yield Doubt(reason, xyz[members[0]], xyz[members[-1]])
 
 
+def _is_tap(end: End, hardware: Hardware) -> bool:
+    """Whether a wire ends on one that runs another way, as a house's supply does."""
+    place = end.strand.curve.at([end.s])
+    others = [hardware.wires.strands[n] for n in hardware.wires.near(cells_near(place, 0))]
+    return any(
+        abs(other.curve.frame.heading @ end.outward) < 0.9
+        and np.linalg.norm(other.nearest(place) - place) < _TAP
+        for other in others
+    )
+
+
+def strays(obstacles: list[Obstacle], wires: dict[int, Wire]) -> Iterator[Doubt]:
+    """One for each group of them. `obstacles` are the nearest first."""
+    xyz = np.reshape([one.nearest.xyz[0] for one in obstacles], (-1, 3))
+    for members in groups_of(linked(xyz, _WIRE_LINK)):
+        point, count = obstacles[members[0]].nearest, sum(obstacles[i].points for i in members)
+        wire = wires[point.wires[0]].name
+        reason = f'stray points, the nearest {point.distances[0]:.2f} m from {wire}'
+        yield replace(_along(reason, xyz[members]), points=count)
+
+
 def uneven_towers(
-    wires: list[Hung], supports: list[Support], towers: dict[int, Tower]
+    wires: list[Hung], supports: Supports, towers: dict[int, Tower]
 ) -> Iterator[Doubt]:
     """A wire that reaches a tower and does not leave it was probably missed in the next span."""
-    counts = {index: [0, 0] for index in towers}
-    for wire in wires:
-        for index, side in zip(wire.towers, (-1, 1)):
-            if index is not None:
-                is_ahead = End(wire.strand, side).outward @ supports[index].frame.heading > 0
-                counts[index][int(is_ahead)] += 1
+    faces = fixings_by_tower(wires, supports)
     for index, tower in towers.items():
-        fewer, more = sorted(counts[index])
+        fewer, more = sorted(map(len, faces[index]))
         if fewer < more:
             reason = f'the wires on the two sides of {tower.name} number {more} and {fewer}'
             yield Doubt(reason, tower.position, tower.position)

@@ -24,10 +24,12 @@ class Points:
         return len(self.xyz)
 
     def __getitem__(self, chosen: np.ndarray) -> 'Points':
-        return Points(self.xyz[chosen], self.codes[chosen], self.files[chosen])
+        # `take` copies rows several times faster than indexing does.
+        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return Points(self.xyz.take(rows, axis=0), self.codes[rows], self.files[rows])
 
     def has_code(self, codes: Iterable[int]) -> np.ndarray:
-        return np.isin(self.codes, list(codes))
+        return np.logical_or.reduce([self.codes == code for code in codes])
 
     @staticmethod
     def join(parts: Iterable['Points']) -> 'Points':
@@ -50,7 +52,7 @@ class Grid:
     def add(self, points: Points) -> None:
         for cell, members in by_cell(points.xyz):
             records = np.empty(len(members), _RECORD)
-            records['xyz'] = points.xyz[members] - corner_of(cell)
+            records['xyz'] = points.xyz.take(members, axis=0) - corner_of(cell)
             records['code'], records['file'] = points.codes[members], points.files[members]
             self.add_stored(cell, records.data)
 
@@ -58,7 +60,10 @@ class Grid:
         if cell not in self.cells:
             return Points.join([])
         records = np.fromfile(self._path(cell), _RECORD)
-        return Points(records['xyz'] + corner_of(cell), records['code'], records['file'])
+        xyz = np.empty((len(records), 3))
+        for axis, corner in enumerate(corner_of(cell)):  # NumPy is slow along rows of three.
+            np.add(records['xyz'][:, axis], corner, out=xyz[:, axis], dtype=float)
+        return Points(xyz, records['code'], records['file'])
 
     def load_all(self, cells: Iterable[Cell]) -> Points:
         return Points.join(self.load(cell) for cell in sorted(self.cells.intersection(cells)))
@@ -82,10 +87,9 @@ def corner_of(cell: Cell) -> np.ndarray:
 
 def by_cell(xyz: np.ndarray) -> Iterator[tuple[Cell, np.ndarray]]:
     """Each cell that points lie in, and their indices."""
-    cells = np.floor(xyz[:, :2] / CELL).astype(np.int64)
-    for members in groups_of(cells[:, 0] * 2**32 + cells[:, 1]):
-        x, y = cells[members[0]].tolist()
-        yield (x, y), members
+    x, y = (np.floor(xyz[:, axis] / CELL).astype(np.int64) for axis in (0, 1))
+    for members in groups_of(x * 2**32 + y):
+        yield (int(x[members[0]]), int(y[members[0]])), members
 
 
 def groups_of(keys: np.ndarray) -> list[np.ndarray]:

@@ -5,53 +5,51 @@ import functools
 import numpy as np
 from scipy.spatial import KDTree
 
-from .clusters import thinned
-from .grid import CELL, Cell, Grid, by_cell, corner_of
+from .clusters import voxel_keys
+from .grid import CELL, Block, Cell, Grid, by_cell, corner_of
 
 REACH = 30.0  # Farther than this from a ground point, the height is unknown.
 _SPACING = 0.5  # Of the ground points used.
 _NEIGHBOURS = 7
+_RIM = 4.0
+_MOST_FAR = 500
 _OUTLIER = 3.0
-_CELLS_KEPT = 32
+_CELLS_KEPT = 12
 
 
 class Ground:
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
-        self._surface = functools.lru_cache(_CELLS_KEPT)(self._load)
+        self._points = functools.lru_cache(_CELLS_KEPT)(self._load_points)
+        self._surface = functools.lru_cache(_CELLS_KEPT)(self._load_surface)
 
     def elevation(self, xyz: np.ndarray) -> np.ndarray:
         """The ground's z under each point, or NaN: a plane through the nearest ground points."""
         z = np.full(len(xyz), np.nan)
         for cell, members in by_cell(xyz):
-            offsets = self._nearest_points(cell, xyz[members] * (1, 1, 0))
-            if offsets is not None:
-                z[members] = _plane_height(offsets)
+            tree, points = self._surface(cell)
+            if len(points):
+                places = xyz[members] * (1, 1, 0)
+                _, nearest = tree.query(places[:, :2], range(1, min(_NEIGHBOURS, len(points)) + 1))
+                z[members] = _plane_height(points[nearest] - places[:, None])
         return z
 
-    def _nearest_points(self, cell: Cell, places: np.ndarray) -> np.ndarray | None:
-        """The offsets (N, neighbours, 3) from places in a cell to the ground points near each."""
-        found = self._candidates(cell, places)
-        nearest = np.hypot(found[..., 0], found[..., 1]).max(axis=1, initial=0)
-        reach = np.minimum(nearest, REACH) if found.size else np.full(len(places), REACH)
-        for other in [(cell[0] + x, cell[1] + y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]:
-            outside = np.abs(places - corner_of(other) - CELL / 2)[:, :2] - CELL / 2
-            if (outside.max(axis=1) < reach).any():
-                found = np.hstack([found, self._candidates(other, places)])
-        order = np.argsort(np.hypot(found[..., 0], found[..., 1]), axis=1)[:, :_NEIGHBOURS]
-        return np.take_along_axis(found, order[..., None], axis=1) if found.size else None
+    def _load_surface(self, cell: Cell) -> tuple[KDTree, np.ndarray]:
+        """A cell's points, and those round it: all that are near, and a few of the others."""
+        parts = []
+        for other in Block(cell, side=1).cells(margin=1):
+            xyz = self._points(other)
+            x, y, _ = xyz.T - (corner_of(cell) + CELL / 2)[:, None]
+            outside = np.maximum(np.abs(x), np.abs(y)) - CELL / 2
+            far = xyz[(outside >= _RIM) & (outside < REACH)]
+            parts += [xyz[outside < _RIM], far[:: 1 + len(far) // _MOST_FAR]]
+        xyz = np.concatenate(parts)
+        return KDTree(xyz[:, :2], leafsize=32, compact_nodes=False, balanced_tree=False), xyz
 
-    def _candidates(self, cell: Cell, places: np.ndarray) -> np.ndarray:
-        if cell not in self.grid.cells:
-            return np.empty((len(places), 0, 3))
-        tree, xyz = self._surface(cell)
-        _, nearest = tree.query(places[:, :2], range(1, min(_NEIGHBOURS, len(xyz)) + 1))
-        return xyz[nearest] - places[:, None]
-
-    def _load(self, cell: Cell) -> tuple[KDTree, np.ndarray]:
+    def _load_points(self, cell: Cell) -> np.ndarray:
         xyz = self.grid.load(cell).xyz
-        xyz = xyz[thinned(xyz[:, :2], _SPACING)]
-        return KDTree(xyz[:, :2], balanced_tree=False), xyz
+        squares = voxel_keys(xyz[:, :2], _SPACING).astype(np.uint16)  # Which sort in linear time.
+        return xyz.take(np.unique(squares, return_index=True)[1], axis=0)
 
 
 def _plane_height(offsets: np.ndarray) -> np.ndarray:

@@ -10,17 +10,20 @@ from . import doubts
 from .anchors import find_structures
 from .clamps import end_at_clamps
 from .hanging import Hung, hang
+from .joints import splice
 from .nearness import Hardware
 from .network import Span, find_lines, find_shields
 from .objects import Obstacle, find_obstacles
 from .results import Encroachment, Findings, Survey, Tower, Unchecked, Wire
 from .store import Store
-from .strands import StrandIndex
+from .strands import Strand, StrandIndex
+from .stringing import restring
 from .supports import Supports
 from .tangles import untangle
 from .towers import find_supports
 from .tracing import retrace_at_towers, trace_wires
 
+_MOST_ROUNDS = 2
 _STEP = 1.0  # Between the points of a wire's curve.
 
 
@@ -29,23 +32,36 @@ class Inspection:
         self._store, self._survey = store, survey
         strands = trace_wires(store)
         self._structures = find_structures(store.towers, strands)
-        self._supports = find_supports(strands, self._structures, store.ground)
-        if retraced := retrace_at_towers(store, strands, Supports(self._supports)):
+        self._supports = self._supports_of(strands)
+        if retraced := retrace_at_towers(store, strands, self._supports):
             strands = retraced
-            self._supports = find_supports(strands, self._structures, store.ground)
+            self._supports = self._supports_of(strands)
         hung = untangle(hang(strands, self._supports, store), self._supports, store)
-        self._hung = end_at_clamps(hung, self._supports, store)
+        for _ in range(_MOST_ROUNDS):  # New wires show new towers, which lead to new wires.
+            if (strung := restring(hung, self._supports, store)) is None:
+                break
+            strands = [wire.strand.between(*wire.seen) for wire in strung]
+            self._supports = self._supports_of(strands)
+            hung = hang(strands, self._supports, store)
+        self._hung = end_at_clamps(splice(hung, self._supports, store), self._supports, store)
         self._towers: dict[int, Tower] = {}  # By the index of the support,
         self.wires: dict[int, Wire] = {}  # and of the strand.
-        spans = 0
+        spans, reached = 0, {}
         for number, line in enumerate(find_lines(self._hung), 1):
             for order, index in enumerate(line.towers, 1):
                 self._add_tower(index, f'L{number}', order)
             for span in line.spans:
                 spans += 1
                 self._add_span(span, f'S{spans}', f'L{number}')
+                strands = [self._hung[index].strand for index in span.wires]
+                guide = max(strands, key=lambda strand: strand.length)
+                reached |= {index: self._hung[index].beyond_edge(guide) for index in span.wires}
         held = [self._supports[index] for index in self._towers]
-        self.hardware = Hardware(StrandIndex([one.strand for one in self._hung], 1), Supports(held))
+        wires = StrandIndex([reached[index] for index in sorted(reached)], radius=1)
+        self.hardware = Hardware(wires, Supports(held))
+
+    def _supports_of(self, strands: list[Strand]) -> Supports:
+        return Supports(find_supports(strands, self._structures, self._store))
 
     def findings(self, clearance: float) -> Findings:
         obstacles = list(find_obstacles(self._store, self.hardware, clearance))
@@ -72,16 +88,19 @@ class Inspection:
             x, y, _ = self._hung[index].strand.curve.frame.origin
             return index in shields, x * span.heading[1] - y * span.heading[0]
 
-        for index in sorted(span.wires, key=left_to_right):
+        order = sorted(span.wires, key=left_to_right)
+        paths = [self._hung[index].strand.sample(_STEP) for index in order]
+        grounds = self._store.ground.elevation(np.concatenate(paths))
+        grounds = np.split(grounds, np.cumsum([len(path) for path in paths]))
+        for index, path, ground in zip(order, paths, grounds):
             place = _Place(f'W{len(self.wires) + 1}', name, line, span.heading, index in shields)
-            self.wires[index] = self._wire(self._hung[index], place)
+            self.wires[index] = self._wire(self._hung[index], place, path, ground)
 
-    def _wire(self, hung: Hung, place: '_Place') -> Wire:
+    def _wire(self, hung: Hung, place: '_Place', curve: np.ndarray, ground: np.ndarray) -> Wire:
         strand = hung.strand
         way = 1 if strand.curve.frame.heading @ place.heading > 0 else -1
-        curve = strand.sample(_STEP)[::way]
+        curve, ground = curve[::way], ground[::way]
         first, second = (None if i is None else self._towers[i].name for i in hung.towers[::way])
-        ground = self._store.ground.elevation(curve)
         heights = curve[:, 2] - strand.half_size[1] - ground
         lowest = np.nan_to_num(heights, nan=np.inf).argmin()
         return Wire(
@@ -107,7 +126,7 @@ class Inspection:
     def _encroachment(self, obstacle: Obstacle, name: str) -> Encroachment:
         point = obstacle.nearest
         wire, position = self.wires[point.wires[0]], point.xyz[0]
-        on_wire = self._hung[point.wires[0]].strand.nearest(point.xyz)[0]
+        on_wire = self.hardware.wires.strands[point.wires[0]].nearest(point.xyz)[0]
         return Encroachment(
             name=name,
             code=obstacle.code,
@@ -130,15 +149,11 @@ class Inspection:
         found += doubts.uneven_towers(self._hung, self._supports, self._towers)
         for span, group in groupby(self.wires, key=lambda index: self.wires[index].span):
             indices = list(group)
-            found += doubts.loose_ends([self._hung[index] for index in indices], span)
-            found += doubts.blind_stretches([self.wires[index] for index in indices], self._store)
-        for stray in strays:
-            point = stray.nearest
-            reason = (
-                f'stray points {point.distances[0]:.2f} m from {self.wires[point.wires[0]].name}'
+            found += doubts.loose_ends(
+                [self._hung[index] for index in indices], span, self.hardware
             )
-            found.append(doubts.Doubt(reason, point.xyz[0], point.xyz[0], stray.points))
-        return found
+            found += doubts.blind_stretches([self.wires[index] for index in indices], self._store)
+        return [*found, *doubts.strays(strays, self.wires)]
 
     def _file_at(self, place: np.ndarray) -> str:
         return self._survey.files[self._store.file_at(place)]

@@ -6,14 +6,18 @@ import numpy as np
 
 from . import codes
 from .clusters import voxel_keys
-from .grid import Cell, Points
+from .grid import CELL, Cell, Points, corner_of, groups_of
 from .store import Store
 from .strands import StrandIndex
 from .supports import Supports
 
 CONTEXT = 3.0  # Points this far outside the clearance help to tell what an object is.
 VOXEL = 1.0
-WIRE_NOISE = 0.7  # A wire's own points stray this far from it.
+_JUMPER = 2.0  # Its depth.
+_ON_WIRE = 0.33  # Any point this near a conductor is its own,
+_ON_BUNDLE = 0.4  # or this near the box round a bundle,
+_LABELLED_ON_WIRE = 0.55  # or this near and labelled so.
+WIRE_NOISE = 0.7  # A few of its own points may stray this far.
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,10 @@ class Nearness:
     def __init__(self, store: Store, hardware: Hardware, clearance: float) -> None:
         self._store, self._hardware, self._clearance = store, hardware, clearance
         self._reach = clearance + CONTEXT
+        strands = hardware.wires.strands
+        self._noises = np.array(
+            [max(3 * one.error, _ON_BUNDLE if one.half_size.any() else _ON_WIRE) for one in strands]
+        ).clip(max=WIRE_NOISE)
         self.index = StrandIndex(hardware.wires.strands, self._reach)
 
     def voxels(self, cell: Cell) -> Voxels:
@@ -60,10 +68,17 @@ class Nearness:
             cell, points.xyz, np.where(is_ground, self._clearance, self._reach)
         )
         near = np.flatnonzero(np.isfinite(distances))
-        near = near[self._hardware.wires.owners(cell, points.xyz[near]) < 0]
-        near = near[~(points[near].has_code(codes.WIRES) & (distances[near] < WIRE_NOISE))]
+        near = near[distances[near] > self._noises[wires[near]]]
+        near = near[
+            ~(points[near].has_code(codes.LINE_PARTS) & (distances[near] < _LABELLED_ON_WIRE))
+        ]
+        for support in self._hardware.towers.near(cell):
+            near = near[~support.is_timber(points.xyz[near]) | is_ground[near]]
         in_tower = self._hardware.towers.enclose(cell, points.xyz[near]) & ~is_ground[near]
         is_foreign = ~(in_tower & points[near].has_code(codes.LINE_PARTS))
+        is_foreign[in_tower] &= ~self._are_fittings(
+            points.xyz[near[in_tower]], wires[near[in_tower]]
+        )
         near, in_tower = near[is_foreign], in_tower[is_foreign]
 
         order = np.argsort(distances[near])
@@ -84,27 +99,41 @@ class Nearness:
             in_tower[first],
         )
 
+    def _are_fittings(self, xyz: np.ndarray, wires: np.ndarray) -> np.ndarray:
+        """Which points in a tower lie past their wire's clamp, on its insulator or jumper."""
+        found = np.zeros(len(xyz), bool)
+        for members in groups_of(wires):
+            strand = self.index.strands[wires[members[0]]]
+            s, (left, up) = strand.curve.along(xyz[members]), strand.curve.residuals(xyz[members]).T
+            is_past = (s < strand.start) | (s > strand.end)
+            found[members] = is_past & (np.abs(left) < WIRE_NOISE) & (up > -_JUMPER) & (up < 1)
+        return found
+
     def _nearest_wires(
         self, cell: Cell, xyz: np.ndarray, reach: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each point's nearest strand and the distance, which is infinite beyond its `reach`."""
         wires, distances = np.zeros(len(xyz), int), reach.copy()
-        if not len(xyz):
-            return wires, distances
-        low, high = xyz.min(axis=0) - self._reach - 2, xyz.max(axis=0) + self._reach + 2
+        low = corner_of(cell)[:2] - self._reach - 2
+        high = low + CELL + 2 * (self._reach + 2)
+        paths = {}
         for number in self.index.by_cell[cell]:
+            path = self.index.strands[number].sample(1)
+            path = path[((path[:, :2] > low) & (path[:, :2] < high)).all(axis=1)]
+            if len(path):
+                paths[number] = path
+        # The lowest first: few points are then nearer to the others.
+        order = sorted(paths, key=lambda number: paths[number][:, 2].min())
+        floor = paths[order[0]][:, 2].min() - 1 if order else np.inf
+        tall = np.flatnonzero(xyz[:, 2] + reach > floor)
+        xyz, least = xyz[tall], reach[tall]
+        for number in order:
             strand = self.index.strands[number]
-            path = strand.sample(1)
-            path = path[((path > low) & (path < high)).all(axis=1)]
-            if not len(path):
-                continue
-            # First rule out the points that are too far from the box round this part of the wire.
-            near = np.flatnonzero(xyz[:, 2] + distances > path[:, 2].min() - 1)
-            frame = strand.curve.frame
-            local, box = frame.to_local(xyz[near]), frame.to_local(path)
-            outside = local - local.clip(box.min(axis=0) - 1, box.max(axis=0) + 1)
-            near = near[np.einsum('ij,ij->i', outside, outside) < distances[near] ** 2]
-            found = np.linalg.norm(xyz[near] - strand.nearest(xyz[near]), axis=1)
-            is_nearer = found < distances[near]
-            wires[near[is_nearer]], distances[near[is_nearer]] = number, found[is_nearer]
+            box = strand.box_round(paths[number]) + np.outer((-1, 1), (1, *strand.half_size + 0.1))
+            near = strand.curve.frame.near_box(xyz, box, least)
+            offsets = xyz[near] - strand.nearest(xyz[near])
+            found = np.sqrt(np.einsum('ij,ij->i', offsets, offsets))
+            is_nearer = found < least[near]
+            wires[tall[near[is_nearer]]], least[near[is_nearer]] = number, found[is_nearer]
+        distances[tall] = least
         return wires, np.where(distances < reach, distances, np.inf)

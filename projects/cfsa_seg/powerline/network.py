@@ -7,7 +7,7 @@ import numpy as np
 from .anchors import End
 from .hanging import Hung
 from .strands import Strand, StrandIndex
-from .supports import Support
+from .supports import Supports
 
 _PARALLEL = np.cos(np.radians(8))
 _SIDE_BY_SIDE = 13.0  # In plan, between wires of a span that has no tower.
@@ -103,7 +103,7 @@ def _share_span(one: Hung, other: Hung, span: Span) -> bool:
     return longer.start < s < longer.end and bool(towers & others or abs(left) < _SIDE_BY_SIDE)
 
 
-def find_shields(span: Span, wires: list[Hung], supports: list[Support]) -> set[int]:
+def find_shields(span: Span, wires: list[Hung], supports: Supports) -> set[int]:
     """Those labelled so, or else the one or two at the very top, which are thin or taut."""
     if labelled := {number for number in span.wires if wires[number].is_labelled_shield}:
         return labelled

@@ -8,7 +8,6 @@ import numpy as np
 from . import codes
 from .clusters import close_pairs, components, voxel_keys
 from .grid import Cell, blocks_of, groups_of
-from .ground import Ground
 from .nearness import VOXEL, WIRE_NOISE, Hardware, Nearness, Voxels
 from .store import Store
 
@@ -18,6 +17,7 @@ _WIDEST = 6.0  # No part of a tree is farther than this from a row that is at le
 _LOW = 2.5  # Lower growth is reported by the patch.
 _MOSTLY_TOWER = 0.7
 _FEW = 8  # Voxels.
+_STAY = 8.0  # From its pole's arms.
 _THIN = 0.35  # The spread of a stay or a wire about its own axis.
 
 
@@ -37,30 +37,34 @@ def find_obstacles(store: Store, hardware: Hardware, clearance: float) -> Iterat
         window = sorted(cells.intersection(block.cells(margin=1)))
         loaded = {cell: loaded.get(cell) or nearness.voxels(cell) for cell in window}
         voxels = Voxels.join(list(loaded.values()))
-        for own, is_stray in _objects(voxels, store.ground):
+        for own, is_stray in _objects(voxels, store, hardware):
             nearest = own[own.distances.argmin(keepdims=True)]
             if nearest.distances[0] < clearance and block.contains(nearest.xyz[0]):
                 code = _commonest(own.codes[own.counts > 0])
                 yield Obstacle(nearest, code, int(own.counts.sum()), is_stray)
 
 
-def _objects(voxels: Voxels, ground: Ground) -> Iterator[tuple[Voxels, bool]]:
+def _objects(voxels: Voxels, store: Store, hardware: Hardware) -> Iterator[tuple[Voxels, bool]]:
     """Each object's voxels, and whether it is a stray."""
     is_ground = np.isin(voxels.codes, codes.GROUND)
     for patch in _connected(voxels[is_ground]):
         yield patch, False
     clumps = [clump for clump in _connected(voxels[~is_ground]) if clump.counts.any()]
-    for clump in clumps:
+    grounds = store.ground.elevation(
+        np.vstack([np.empty((0, 3)), *(clump.xyz for clump in clumps)])
+    )
+    for clump, below in zip(clumps, np.split(grounds, np.cumsum([len(one.xyz) for one in clumps]))):
         if clump.in_tower.mean() > _MOSTLY_TOWER:
             continue
         # A tree by a pole is measured without the pole's own mislabelled points.
         if clump.counts[~clump.in_tower].any():
             own_code = _commonest(clump.codes[~clump.in_tower])
-            clump = clump[~clump.in_tower | (clump.codes == own_code)]
-        heights = np.nan_to_num(clump.xyz[:, 2] - ground.elevation(clump.xyz), nan=np.inf)
+            is_own = ~clump.in_tower | (clump.codes == own_code)
+            clump, below = clump[is_own], below[is_own]
+        heights = np.nan_to_num(clump.xyz[:, 2] - below, nan=np.inf)
         if len(clump.xyz) <= _FEW and clump.distances.max() < WIRE_NOISE:
             continue
-        if _is_stray(clump, heights):
+        if _is_stray(clump, heights, store, hardware):
             yield clump, True
         else:
             for members in groups_of(_split(clump, heights)):
@@ -78,15 +82,21 @@ def _connected(voxels: Voxels) -> list[Voxels]:
     return [voxels[members] for members in groups_of(groups)]
 
 
-def _is_stray(clump: Voxels, heights: np.ndarray) -> bool:
+def _is_stray(clump: Voxels, heights: np.ndarray, store: Store, hardware: Hardware) -> bool:
     count = len(clump.xyz)
     spreads = np.linalg.svd(clump.xyz - clump.xyz.mean(axis=0), compute_uv=False) / np.sqrt(count)
     is_thin = count <= 2 or spreads[1] < _THIN
-    if np.isin(clump.codes, codes.LINE_PARTS).mean() > 0.5:
-        return count <= _FEW or is_thin or np.isin(clump.codes, codes.WIRES).mean() > 0.5
-    # A piece of a wire that was missed runs along the fitted ones, clear of the ground.
-    is_parallel = np.ptp(clump.distances) < 1.5
-    return count > 3 and is_thin and is_parallel and heights.min() > _LOW
+    is_line_part = np.isin(clump.codes, codes.LINE_PARTS).mean() > 0.5
+    if np.isin(clump.codes, codes.WIRES).mean() > 0.5:
+        return True
+    if is_line_part and is_thin and hardware.towers.any_within(clump.xyz[0], _STAY):
+        return True
+    # A piece of a wire that was missed runs along the fitted ones.
+    is_wisp = is_thin and np.ptp(clump.distances) < 1.5 and heights.min() > _LOW
+    if not (is_wisp or (is_line_part and count <= _FEW)):
+        return False
+    # But the tip of a tree or a roof, all else of which is far from the wires, stands on the rest.
+    return not store.are_propped(clump.xyz[clump.xyz[:, 2].argmin(keepdims=True)])[0]
 
 
 def _split(clump: Voxels, heights: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..compiling import kernel
 from .catenary import Frame
 from .clusters import thinned, voxel_keys
 from .tracks import Candidates, Prior, Track
@@ -23,16 +24,16 @@ _SPAN_WIDTH = 45.0  # The farthest that two wires of one span are apart.
 
 
 def rows(
-    points: Candidates, indices: np.ndarray, neighbours: int, spacing: float, least: int
+    xyz: np.ndarray, indices: np.ndarray, neighbours: int, spacing: float, least: int
 ) -> Iterator[np.ndarray]:
     """Yield the indices of `least` or more points in a row, the fullest first.
 
     They are sought among the `neighbours` of each point, once thinned to `spacing`.
     """
-    indices = indices[thinned(points.xyz[indices], spacing)]
+    indices = indices[thinned(xyz[indices], spacing)]
     if len(indices) < least:
         return
-    xyz = points.xyz[indices]
+    xyz = xyz[indices]
     tree = KDTree(xyz, balanced_tree=False)
     found, in_row = [], []
     for start in range(0, len(xyz), _SEEDS_AT_ONCE):
@@ -40,7 +41,7 @@ def rows(
         distance, near = tree.query(centres, neighbours, distance_upper_bound=_LONGEST_ROW)
         exists = np.isfinite(distance)
         near = np.where(exists, near, near[:, :1])
-        members = _best_row((xyz[near] - centres[:, None]).astype(np.float32), exists)
+        members = _best_row(xyz.take(near, axis=0) - centres[:, None], exists)
         enough = members.sum(axis=1) >= least
         found.append(near[enough])
         in_row.append(members[enough])
@@ -49,14 +50,29 @@ def rows(
         yield indices[near[seed, members[seed]]]
 
 
+@kernel
 def _best_row(offsets: np.ndarray, exists: np.ndarray) -> np.ndarray:
     """Try the line to each neighbour (N, K, 3). Return which neighbours lie on the best one."""
-    squares = (offsets**2).sum(axis=2)
-    along = (offsets / np.sqrt(squares + 1e-9)[..., None]) @ offsets.transpose(0, 2, 1)
-    on_line = (squares[:, None] - along**2 < _TOLERANCE**2) & exists[:, None]
-    is_level = np.abs(offsets[..., 2]) < _STEEPEST * np.hypot(offsets[..., 0], offsets[..., 1])
-    on_line &= is_level[..., None]
-    return on_line[np.arange(len(offsets)), on_line.sum(axis=2).argmax(axis=1)]
+    members = np.zeros(exists.shape, np.bool_)
+    count = exists.shape[1]
+    on_line = np.empty(count, np.bool_)
+    for seed in range(len(offsets)):
+        most = 0
+        for aim in range(count):
+            x, y, z = offsets[seed, aim, 0], offsets[seed, aim, 1], offsets[seed, aim, 2]
+            if z * z >= _STEEPEST**2 * (x * x + y * y):
+                continue
+            scale, found = 1 / (x * x + y * y + z * z), 0
+            for k in range(count):
+                u, v, w = offsets[seed, k, 0], offsets[seed, k, 1], offsets[seed, k, 2]
+                aside = u * u + v * v + w * w - (u * x + v * y + w * z) ** 2 * scale
+                on_line[k] = (aside < _TOLERANCE**2) & exists[seed, k]
+                found += on_line[k]
+            if found > most:
+                most = found
+                for k in range(count):
+                    members[seed, k] = on_line[k]
+    return members
 
 
 def track_from_row(points: Candidates, row: np.ndarray) -> Track:
@@ -99,7 +115,7 @@ def ahead(points: Candidates, guide: Track) -> np.ndarray:
 
 
 def _free_near(points: Candidates, guide: Track, radius: float) -> tuple[np.ndarray, np.ndarray]:
-    indices = np.array(points.tree.query_ball_point(guide.middle, radius, return_sorted=False), int)
+    indices = np.sort(points.columns.near(guide.middle[None], radius))
     indices = indices[points.free[indices]]
     return indices, guide.frame.to_local(points.xyz[indices])
 

@@ -1,5 +1,6 @@
 """A survey's points, read once and sorted into grids on disk."""
 
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,16 @@ from .ground import Ground
 
 _BOUNDS = (1e8, 1e8, 2e4)  # No map has larger coordinates, in metres, and no land is higher.
 _CROWD = 1.5  # Three points this near make foliage.
+_PROP = 2.0
 EMPTY = 4.0  # A place with no point this near is outside the survey.
+_CELLS_KEPT = 12
 _ENOUGH_IN_CELL = 20_000  # To tell where the survey is.
 
 
 def is_placed(cloud: Cloud) -> np.ndarray:
     """Which points are not withheld, and are somewhere on Earth."""
-    return cloud.usable & (np.abs(cloud.xyz) < _BOUNDS).all(axis=1)
+    x, y, z = (np.abs(axis) < bound for axis, bound in zip(cloud.xyz.T, _BOUNDS))
+    return cloud.usable & x & y & z
 
 
 class Store:
@@ -31,6 +35,9 @@ class Store:
         self.airy = Grid(scratch / 'airy')
         self.crowded_wire = Grid(scratch / 'crowded_wire')  # Labelled wire, but not airy.
         self.points = self.left_out = 0
+        # Each wire of a span asks for the same cells.
+        self._candidates = functools.lru_cache(4 * _CELLS_KEPT)(self._load_candidates)
+        self._plan = functools.lru_cache(_CELLS_KEPT)(self._load_plan)
 
     def add(self, cloud: Cloud, file_index: int) -> None:
         assert cloud.labels is not None
@@ -52,31 +59,50 @@ class Store:
             self.towers.add(things[things.has_code(codes.TOWERS)])
 
     def wire_candidates(self, cells: set[Cell]) -> Points:
-        return Points.join(grid.load_all(cells) for grid in (self.airy, self.crowded_wire))
+        return Points.join(self._candidates(cell)[0] for cell in sorted(cells))
 
-    def in_foliage(self, xyz: np.ndarray) -> np.ndarray:
+    def are_airy(self, cells: set[Cell]) -> np.ndarray:
+        """For each of the `wire_candidates`."""
+        return np.concatenate([self._candidates(cell)[1] for cell in sorted(cells)])
+
+    def _load_candidates(self, cell: Cell) -> tuple[Points, np.ndarray]:
+        airy, crowded = self.airy.load(cell), self.crowded_wire.load(cell)
+        return Points.join([airy, crowded]), np.arange(len(airy) + len(crowded)) < len(airy)
+
+    def _load_plan(self, cell: Cell) -> np.ndarray:
+        plans = [grid.load(cell).xyz[:, :2] for grid in (self.ground.grid, self.things)]
+        return np.concatenate([plan[:: 1 + len(plan) // _ENOUGH_IN_CELL] for plan in plans])
+
+    def in_foliage(self, xyz: np.ndarray, radius: float = _CROWD) -> np.ndarray:
         """Which points have several near them that are not labelled as part of a line."""
-        crowded = np.zeros(len(xyz), bool)
+        return self._have_near(xyz, radius, 3, ignored=codes.LINE_PARTS)
+
+    def are_propped(self, xyz: np.ndarray) -> np.ndarray:
+        """Which points have another just below them."""
+        return self._have_near(xyz - (0, 0, _PROP + 0.5), _PROP, 1, ignored=codes.WIRES)
+
+    def _have_near(
+        self, xyz: np.ndarray, radius: float, count: int, ignored: tuple[int, ...]
+    ) -> np.ndarray:
+        found = np.zeros(len(xyz), bool)
         for cell, members in by_cell(xyz):
             things = self.things.load(cell)
-            low, high = xyz[members].min(axis=0) - _CROWD, xyz[members].max(axis=0) + _CROWD
-            things = things[((things.xyz > low) & (things.xyz < high)).all(axis=1)]
-            tree = KDTree(things.xyz[~things.has_code(codes.LINE_PARTS)], balanced_tree=False)
-            crowded[members] = (
-                tree.query(xyz[members], [3], distance_upper_bound=_CROWD)[0][:, 0] < _CROWD
-            )
-        return crowded
+            low, high = xyz[members].min(axis=0) - radius, xyz[members].max(axis=0) + radius
+            for axis in (2, 1, 0):
+                values = things.xyz[:, axis]
+                things = things[(values > low[axis]) & (values < high[axis])]
+            tree = KDTree(things[~things.has_code(ignored)].xyz, balanced_tree=False)
+            distances, _ = tree.query(xyz[members], [count], distance_upper_bound=radius)
+            found[members] = distances[:, 0] < radius
+        return found
 
     def distances_to_survey(self, path: np.ndarray) -> np.ndarray:
         """In plan, from each point of a straight path to the nearest point, if within EMPTY."""
         step = path[-1, :2] - path[0, :2]
         left = np.array([-step[1], step[0]]) / np.hypot(*step)
         near = [np.empty((0, 2))]
-        for cell in cells_near(path, EMPTY):
-            for grid in (self.ground.grid, self.things):
-                plan = grid.load(cell).xyz[:, :2]
-                plan = plan[:: 1 + len(plan) // _ENOUGH_IN_CELL]
-                near.append(plan[np.abs((plan - path[0, :2]) @ left) < EMPTY])
+        for plan in map(self._plan, cells_near(path, EMPTY)):
+            near.append(plan.compress(np.abs(plan @ left - path[0, :2] @ left) < EMPTY, axis=0))
         return KDTree(np.concatenate(near), balanced_tree=False).query(path[:, :2])[0]
 
     def file_at(self, place: np.ndarray) -> int:
@@ -85,5 +111,6 @@ class Store:
             cells = cells_near(place[None], radius)
             points = self.things.load_all(cells) or self.ground.grid.load_all(cells)
             if points:
-                return int(points.files[np.abs(points.xyz[:, :2] - place[:2]).sum(axis=1).argmin()])
+                x, y, _ = points.xyz.T
+                return int(points.files[(np.abs(x - place[0]) + np.abs(y - place[1])).argmin()])
         return 0

@@ -1,13 +1,18 @@
 """A fitted wire, before it has names and measurements."""
 
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .catenary import ANY_WIRE, Belief, Catenary, fit_catenary
 from .grid import Cell, cells_near
 
 _LEAST_BUNDLE = 0.13  # A smaller spread is the laser's footprint and noise.
+_LEAST_NOISE = 0.05
+_UNIT = 100.0
+_OUTLINE_STEP = 4.0
 _MARGIN = 0.12  # Added to a wire's tolerance, to tell its last points from an obstacle.
 
 
@@ -21,6 +26,9 @@ class Strand:
     error: float  # Root mean square.
     points: int
     longest_gap: float
+    belief: Belief  # That it was fitted with.
+    covariance: np.ndarray  # (3, 3) Of a parabola in s / _UNIT.
+    is_strung: bool = False  # It was found from the wires around it, and not traced by itself.
 
     @classmethod
     def fit(
@@ -34,16 +42,28 @@ class Strand:
         residuals = curve.residuals(xyz)
         conductors = _conductor_offsets(residuals)
         s = np.sort(curve.along(xyz))
+        error = float(np.sqrt(((residuals - conductors) ** 2).sum(axis=1).mean()))
         return cls(
             curve,
             start=s[0],
             end=s[-1],
             tolerance=tolerance,
             half_size=np.ptp(conductors, axis=0) / 2,
-            error=float(np.sqrt(((residuals - conductors) ** 2).sum(axis=1).mean())),
+            error=error,
             points=len(xyz),
-            longest_gap=np.diff(s).max(),
+            longest_gap=np.diff(s).max(initial=0),
+            belief=belief,
+            covariance=_covariance(curve, s, max(error, _LEAST_NOISE), belief),
         )
+
+    @property
+    def surely_sags(self) -> bool:
+        return bool(_UNIT**2 / (2 * self.curve.constant) > 3 * np.sqrt(self.covariance[2, 2]))
+
+    def doubt_at(self, s: ArrayLike) -> np.ndarray:
+        """The standard error of the curve itself."""
+        basis = (np.asarray(s)[..., None] / _UNIT) ** np.arange(3)
+        return np.sqrt(np.abs(((basis @ self.covariance) * basis).sum(axis=-1)))
 
     @property
     def length(self) -> float:
@@ -63,16 +83,35 @@ class Strand:
     def sample(self, step: float) -> np.ndarray:
         return self.curve.at(self.stations(step))
 
+    @functools.cached_property
+    def outline(self) -> np.ndarray:
+        """Points along it, a few metres apart."""
+        return self.sample(_OUTLINE_STEP)
+
+    @functools.cached_property
+    def _box(self) -> np.ndarray:
+        return self.box_round(self.outline)
+
+    def box_round(self, path: np.ndarray) -> np.ndarray:
+        """Two corners, in the curve's frame."""
+        local = self.curve.frame.to_local(path)
+        return np.array([local.min(axis=0), local.max(axis=0)])
+
     def cells(self, radius: float) -> set[Cell]:
         """The cells within `radius` of it."""
-        return cells_near(self.sample(4), radius + 2)
+        return cells_near(self.outline, radius + _OUTLINE_STEP / 2)
 
     def holds(self, xyz: np.ndarray, margin: float = _MARGIN) -> np.ndarray:
         """Which points are on it."""
-        s = self.curve.along(xyz)
-        held = (s >= self.start - margin) & (s <= self.end + margin)
-        scaled = self.curve.residuals(xyz[held]) / (self.tolerance + margin)
-        held[held] = (scaled**2).sum(axis=1) < 1
+        held = np.zeros(len(xyz), bool)
+        near = self.curve.frame.near_box(xyz, self._box, self.tolerance.max() + margin + 0.1)
+        if len(near):
+            xyz = xyz[near]
+            s = self.curve.along(xyz)
+            left, up = (self.curve.residuals(xyz) / (self.tolerance + margin)).T
+            held[near] = (
+                (left**2 + up**2 < 1) & (s >= self.start - margin) & (s <= self.end + margin)
+            )
         return held
 
     def nearest(self, xyz: np.ndarray) -> np.ndarray:
@@ -82,12 +121,20 @@ class Strand:
         return on_axis + ((xyz - on_axis) @ across.T).clip(-self.half_size, self.half_size) @ across
 
 
+def _covariance(curve: Catenary, s: np.ndarray, noise: float, belief: Belief) -> np.ndarray:
+    noises = np.append(np.full(len(s), noise), [pin.doubt for pin in belief.pins])
+    s = np.append(s, [curve.along(pin.position) for pin in belief.pins])
+    basis = np.vander(s / _UNIT, 3, increasing=True) / noises[:, None]
+    bend_doubt = belief.constant_doubt * _UNIT**2 / (2 * min(belief.constant, curve.constant))
+    return np.linalg.inv(basis.T @ basis + np.diag([1e-3, 1e-3, bend_doubt**-2]))
+
+
 def _conductor_offsets(residuals: np.ndarray) -> np.ndarray:
     """From a bundle's axis to each point's conductor. Zero on an axis that has only one row."""
     offsets = np.zeros_like(residuals)
     for axis, values in enumerate(residuals.T):
         is_high = values > values.mean()
-        if values.std() > _LEAST_BUNDLE and len(values) >= 8:
+        if len(values) >= 8 and values.std() > _LEAST_BUNDLE:
             offsets[:, axis] = np.where(is_high, values[is_high].mean(), values[~is_high].mean())
     return offsets
 
@@ -109,6 +156,18 @@ class StrandIndex:
 
     def near(self, cells: set[Cell]) -> list[int]:
         return sorted({index for cell in cells for index in self.by_cell.get(cell, [])})
+
+    def hold(self, cells: set[Cell], xyz: np.ndarray, margin: float = _MARGIN) -> np.ndarray:
+        """Which points of some cells are on any strand."""
+        held = np.zeros(len(xyz), bool)
+        for index in self.near(cells):
+            held |= self.strands[index].holds(xyz, margin)
+        return held
+
+    def remove(self, index: int) -> None:
+        """The others keep their indices."""
+        for cell in self.strands[index].cells(self._radius):
+            self.by_cell[cell].remove(index)
 
     def owners(self, cell: Cell, xyz: np.ndarray, margin: float = _MARGIN) -> np.ndarray:
         """The index of the strand that each point of a cell is on, or -1."""

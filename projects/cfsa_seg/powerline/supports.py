@@ -10,10 +10,13 @@ from .grid import Cell, cells_near
 from .strands import Strand
 
 SLACK = 0.7  # For noise, and for the error in a tower's position.
+_POLE_ARM = 3.2
+_TIMBER = 0.4
 TALLEST_POLE = 18.0
-_INSULATOR = 0.14  # In strain and with its jumper, as a share of a tower's height,
+_INSULATOR = 0.18  # In strain and with its jumper, as a share of a tower's height,
 _POLE_INSULATOR = 0.03  # and of a pole's.
 _SAME_COURSE = np.cos(np.radians(8))
+_FARTHEST_ASIDE = 10.0
 _LEAST_ALIGNED = 0.55  # The cosine of the sharpest angle between a wire and its tower.
 
 
@@ -34,7 +37,11 @@ class Support:
 
     @property
     def is_pole(self) -> bool:
-        return self.half_base[0] < 1 and self.height < TALLEST_POLE
+        return self.half_base[0] < 1 and self.height < TALLEST_POLE and self.reach < _POLE_ARM
+
+    def is_insulated(self, position: np.ndarray) -> bool:
+        """Whether a wire there has a long insulator. A shield wire is fixed straight to the top."""
+        return not self.is_pole and position[2] - self.frame.origin[2] < 0.92 * self.height
 
     @property
     def stands(self) -> bool:
@@ -49,9 +56,16 @@ class Support:
         in_body = (plan < self.half_base + SLACK).all(axis=1)
         # A pole has short insulators, and often stands among trees.
         length = self.height * (_POLE_INSULATOR if self.is_pole else _INSULATOR)
-        in_head = (plan < (length + SLACK, self.reach + SLACK)).all(axis=1)
-        in_head &= z > self.lowest_wire - length - SLACK
+        # Where the line turns, strain insulators point out past the arms' ends.
+        in_head = (plan[:, 0] < length + SLACK) & (plan[:, 1] < self.reach + SLACK + plan[:, 0] / 2)
+        in_head &= z > self.lowest_wire - 0.8 * length - SLACK
         return (in_body | in_head) & (z < self.height + 2 * SLACK)
+
+    def is_timber(self, xyz: np.ndarray) -> np.ndarray:
+        """Which points lie on a pole's own post or arms. They are often labelled as leaves."""
+        along, across, z = np.abs(self.frame.to_local(xyz)).T
+        width = np.where(z > self.lowest_wire - 1, self.reach, 0) + _TIMBER
+        return self.is_pole & (along < _TIMBER) & (across < width) & (z < self.height + SLACK)
 
     def crossing(self, strand: Strand) -> float | None:
         """The s at which a strand's curve passes through its arms, if it does."""
@@ -59,7 +73,9 @@ class Support:
         if abs(curve.frame.heading @ self.frame.heading) < _LEAST_ALIGNED:
             return None
         s = float(curve.along(self.frame.origin))
-        for _ in range(3):
+        if abs(curve.residuals(self.frame.origin[None])[0, 0]) > self.reach + _FARTHEST_ASIDE:
+            return None
+        for _ in range(2):
             s -= self.frame.to_local(curve.at(s))[0] / (curve.tangent(s)[:2] @ self.frame.heading)
         beyond = max(0, strand.start - s, s - strand.end)
         local = self.frame.to_local(curve.at(s))
@@ -85,13 +101,25 @@ class Supports:
     """Supports, by place."""
 
     def __init__(self, supports: list[Support]) -> None:
-        self._by_cell: dict[Cell, list[Support]] = {}
-        for support in supports:
+        self._supports = supports
+        self._by_cell: dict[Cell, list[int]] = {}
+        for index, support in enumerate(supports):
             for cell in cells_near(support.frame.origin[None], support.radius):
-                self._by_cell.setdefault(cell, []).append(support)
+                self._by_cell.setdefault(cell, []).append(index)
+
+    def __getitem__(self, index: int) -> Support:
+        return self._supports[index]
+
+    def within(self, cells: set[Cell]) -> list[int]:
+        return sorted({index for cell in cells for index in self._by_cell.get(cell, [])})
 
     def near(self, cell: Cell) -> list[Support]:
-        return self._by_cell.get(cell, [])
+        return [self[index] for index in self.within({cell})]
+
+    def any_within(self, place: np.ndarray, distance: float) -> bool:
+        """Whether a tower's arms come this near to a place, in plan."""
+        near = [self[index] for index in self.within(cells_near(place[None], distance))]
+        return any(np.hypot(*(one.frame.origin - place)[:2]) < one.reach + distance for one in near)
 
     def enclose(self, cell: Cell, xyz: np.ndarray) -> np.ndarray:
         """Which points of a cell lie within the outline of a tower."""
@@ -103,7 +131,7 @@ class Supports:
     def gates(self, path: np.ndarray) -> np.ndarray:
         """Where a path (N, 3) passes through the arms of a tower, as fractional indices."""
         found = []
-        for support in {one for cell in cells_near(path, 0) for one in self.near(cell)}:
+        for support in map(self.__getitem__, self.within(cells_near(path, 0))):
             local = support.frame.to_local(path)
             for index in np.flatnonzero(np.diff(local[:, 0] > 0)):
                 step = local[index + 1] - local[index]

@@ -1,12 +1,16 @@
 """Finding towers and poles: whatever holds wires up. Tower points that hold none are no tower."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from .anchors import OVERSHOOT, Anchor, Hold, find_anchors
 from .catenary import Frame
-from .clusters import close_pairs, components
+from .clusters import close_pairs, linked
 from .grid import Points, cells_near, groups_of
 from .ground import Ground
+from .store import Store
 from .strands import Strand, StrandIndex
 from .supports import SLACK, TALLEST_POLE, Support
 
@@ -18,29 +22,28 @@ _LONGEST_ARM = 0.5
 _HIGHEST_PEAK = 1.7  # This one of the highest wire's height: the shield wires may be missed.
 
 _WIDEST = 30.0
+_ONE_WIRE = 0.35
+_LEAST_PASS = 4.0
+_SLENDER = 1.2  # A pole's extent along the line.
+_LOWEST_TOWER = 12.0
+_SAME_PLACE = 2.5
+_SAME_LINE = np.cos(np.radians(10))
 _LEVEL = 1.0  # Wires of one level hang within this of each other's height.
 _WELL_SEEN = 24  # Points of a tower's body.
 _LEAST_HEIGHT = 3.5
 _SHORTEST_SPAN = 22.0  # To a pole that only its wires show.
 
 
-def find_supports(strands: list[Strand], structures: list[Points], ground: Ground) -> list[Support]:
+def find_supports(strands: list[Strand], structures: list[Points], store: Store) -> list[Support]:
     anchors = find_anchors(strands, structures)
     if not anchors:
         return []
-    positions = np.array([anchor.position for anchor in anchors])
-    heights = np.nan_to_num(positions[:, 2] - ground.elevation(positions), nan=10)
-    pairs = [
-        (i, j)
-        for i, j in close_pairs(positions[:, :2], _WIDEST)
-        if _same_tower(anchors[i], anchors[j], max(heights[i], heights[j]), structures)
-    ]
     index, supports = StrandIndex(strands, _WIDEST), []
-    for members in groups_of(components(len(anchors), np.array(pairs))):
-        own = [anchors[i] for i in members]
+    for members in groups_of(_by_tower(anchors, structures, store.ground)):
+        own = _of_one_line([anchors[i] for i in members])
         numbers = sorted({anchor.structure for anchor in own if anchor.structure is not None})
-        support = _measure(own, Points.join(structures[i] for i in numbers).xyz, ground)
-        if _is_tower(support, own, index):
+        support = _measure(own, Points.join(structures[i] for i in numbers).xyz, store.ground)
+        if _is_tower(support, own, index, store):
             supports.append(support)
     # Ill-fitted scraps of wire round a tower meet in kinks of their own.
     feet = [support.frame.origin[:2] for support in supports]
@@ -48,20 +51,60 @@ def find_supports(strands: list[Strand], structures: list[Points], ground: Groun
     for i, j in close_pairs(np.reshape(feet, (-1, 2)), _SHORTEST_SPAN):
         weak, strong = sorted((i, j), key=lambda k: (supports[k].stands, len(supports[k].courses)))
         local = supports[strong].frame.to_local(supports[weak].frame.origin)
-        if not supports[weak].stands and abs(local[1]) < supports[strong].wire_reach:
+        is_scrap = not supports[weak].stands and abs(local[1]) < supports[strong].wire_reach + 1.5
+        is_scrap &= supports[strong].carries(supports[weak].courses[0], 0)
+        if is_scrap or np.hypot(*local[:2]) < _SAME_PLACE:
             lesser.add(weak)
     return [support for number, support in enumerate(supports) if number not in lesser]
 
 
-def _same_tower(one: Anchor, other: Anchor, height: float, structures: list[Points]) -> bool:
-    if one.structure is not None and other.structure is not None:
-        if one.structure == other.structure:
-            return True
-        spans = [np.ptp(structures[anchor.structure or 0].xyz[:, 2]) for anchor in (one, other)]
-        if min(spans) > 0.7 * height:  # Each stands by itself.
-            return False
+def _by_tower(anchors: list[Anchor], structures: list[Points], ground: Ground) -> np.ndarray:
+    """Number the anchors' towers. The nearest are joined first, but never two standing bodies."""
+    positions = np.array([anchor.position for anchor in anchors])
+    feet = ground.elevation(positions)
+    heights = np.nan_to_num(positions[:, 2] - feet, nan=10)
+    bodies = {}  # By the anchor that stands for a tower.
+    for number, anchor in enumerate(anchors):
+        if anchor.structure is not None:
+            z = structures[anchor.structure].xyz[:, 2] - (anchor.position[2] - heights[number])
+            if z.min() < 0.4 * heights[number] and z.max() > heights[number] - 1.5:
+                bodies[number] = anchor.structure
+    pairs = close_pairs(positions[:, :2], _WIDEST)
+    pairs = pairs[np.argsort(np.linalg.norm(np.subtract(*positions[pairs.T]), axis=1))]
+    towers = DisjointSet(range(len(anchors)))
+    for i, j in pairs.tolist():
+        found = {bodies[root] for root in (towers[i], towers[j]) if root in bodies}
+        is_open = len(found) < 2 and not towers.connected(i, j)
+        if is_open and _same_tower(anchors[i], anchors[j], heights[i], heights[j]):
+            towers.merge(i, j)
+            if found:
+                bodies[towers[i]] = found.pop()
+    return np.array([towers[number] for number in range(len(anchors))])
+
+
+def _same_tower(one: Anchor, other: Anchor, height: float, other_height: float) -> bool:
     along, across, _ = np.abs(Frame(one.position, one.heading).to_local(other.position))
-    return along < 2 + 0.2 * height and across < max(2.5, _PHASES_APART * height)
+    low, high = sorted((height, other_height))
+    if np.hypot(along, across) < _SAME_PLACE and low > 0.5 * high:  # A pole may carry a branch.
+        return True
+    if np.abs(one.courses @ other.courses.T).max() < _SAME_LINE:
+        is_turn = one.kind is other.kind is Hold.END
+        return is_turn and one.structure == other.structure
+    if one.structure is not None and one.structure == other.structure:
+        return True
+    return along < 2 + 0.2 * high and across < _PHASES_APART * high and low > 0.6 * high
+
+
+def _of_one_line(anchors: list[Anchor]) -> list[Anchor]:
+    """Leave out the wires that only run past a tower whose own wires show kinks."""
+    kinks = [anchor for anchor in anchors if anchor.kind is Hold.KINK]
+    if len(kinks) < 3:
+        return anchors
+    frame = Frame(kinks[0].position, kinks[0].heading)
+    own = frame.to_local(np.array([anchor.position for anchor in kinks]))[:, 1]
+    across = frame.to_local(np.array([anchor.position for anchor in anchors]))[:, 1]
+    is_among = (across > own.min() - 1.5) & (across < own.max() + 1.5)
+    return [one for one, among in zip(anchors, is_among) if among or one.kind is not Hold.PASS]
 
 
 def _measure(anchors: list[Anchor], xyz: np.ndarray, ground: Ground) -> Support:
@@ -75,9 +118,9 @@ def _measure(anchors: list[Anchor], xyz: np.ndarray, ground: Ground) -> Support:
     wires, points = frame.to_local(held), frame.to_local(xyz)
     # Trees beside a tower are sometimes labelled as part of it.
     top = wires[:, 2].max()
-    points = points[
-        (np.abs(points[:, 0]) < 2 + 0.3 * top) & (points[:, 2] < _HIGHEST_PEAK * top + 2)
-    ]
+    aside = np.abs(points[:, 1]) - np.abs(wires[:, 1]).max()
+    is_near = (np.abs(points[:, 0]) < 2 + 0.3 * top) & (aside < 2 + 0.4 * top)
+    points = points[is_near & (points[:, 2] < _HIGHEST_PEAK * top + 2)]
     kink_places = np.array([anchor.position for anchor in kinks or firm])
     centre = _centre(frame.to_local(kink_places), points, has_kinks=bool(kinks))
     labelled = frame.to_world(points)
@@ -167,21 +210,43 @@ def _on_ground(place: np.ndarray, tower_points: np.ndarray, ground: Ground) -> n
     return np.append(place[:2], z)
 
 
-def _is_tower(support: Support, anchors: list[Anchor], index: StrandIndex) -> bool:
+def _is_tower(support: Support, anchors: list[Anchor], index: StrandIndex, store: Store) -> bool:
     """A crane or a tree may stand where a wire is lost, but the other wires then run on past it."""
     if support.height < _LEAST_HEIGHT:
         return False
     kinks = sum(anchor.kind is Hold.KINK for anchor in anchors)
     ends = sum(anchor.kind is Hold.END for anchor in anchors)
+    room = support
+    if support.height > TALLEST_POLE and not (
+        support.stands and kinks
+    ):  # It would hold the wires around too.
+        reach = support.reach + 0.2 * support.height
+        room = replace(support, reach=reach, wire_reach=reach, height=1.3 * support.height)
     passing = 0
-    for number in index.near(cells_near(support.frame.origin[None], 0)):
+    cells = cells_near(support.frame.origin[None], 0)
+    for number in index.near(cells):
         strand = index.strands[number]
-        s = support.crossing(strand)
-        passing += s is not None and strand.start + OVERSHOOT < s < strand.end - OVERSHOOT
-    if not support.stands:
-        return kinks > passing
+        inner = min(OVERSHOOT if kinks else _LEAST_PASS, 0.15 * strand.length)
+        s = room.crossing(strand)
+        passing += s is not None and strand.start + inner < s < strand.end - inner
+    if kinks > passing:
+        return True
+    if index.hold(cells, support.labelled).sum() >= 0.7 * len(support.labelled):
+        return False
+    along, _, z = support.frame.to_local(support.labelled).T
+    is_slender = np.ptp(np.percentile(along, [10, 90])) < _SLENDER
+    # Its foot may be hidden, or outside the survey.
+    is_head = ends > passing and (ends >= 3 or (is_slender and len(z) >= 3 and np.ptp(z) > 2))
+    if not (support.stands or is_head):
+        return False
+    # Narrow crowns are often labelled tower.
+    upper = support.labelled[z > min(support.height / 2, z.max() - 1)]
+    is_leafy = store.in_foliage(upper[:: 1 + len(upper) // 50]).mean() > 0.5
+    if is_leafy or (support.height < _LOWEST_TOWER and not is_slender):
+        return 2 * kinks > passing or (is_slender and ends >= 3 and not passing)
     # In a dip the wires show no kink, but then the tower stands between them.
     wires = support.frame.to_local(np.array([anchor.position for anchor in anchors]))
     is_between = wires[:, 1].min() < SLACK and wires[:, 1].max() > -SLACK
-    holds_all = is_between and len(anchors) >= max(2, 0.7 * passing)
-    return holds_all or 2 * kinks + ends > passing
+    held = linked(wires[:, 1:], _ONE_WIRE).max() + 1
+    holds_all = is_between and held >= max(2, 0.7 * passing)
+    return holds_all or 2 * kinks + ends > max(passing, 0 if support.height < TALLEST_POLE else 1)

@@ -92,9 +92,9 @@ class _Search:
         points = self.points
         for _ in range(2):  # Rows show more clearly once the first wires are taken out.
             labelled = np.flatnonzero(self.in_block & points.free & points.labelled)
-            self._from_rows(seeds.rows(points, labelled, neighbours=24, spacing=1.5, least=4))
+            self._from_rows(seeds.rows(points.xyz, labelled, neighbours=24, spacing=1.5, least=4))
         rest = np.flatnonzero(self.in_block & points.free)
-        self._from_rows(seeds.rows(points, rest, neighbours=14, spacing=1, least=6))
+        self._from_rows(seeds.rows(points.xyz, rest, neighbours=14, spacing=1, least=6))
         self.tracks.sort(key=lambda track: -len(track.members))
         tried = np.zeros(len(points.xyz), bool)
         used = np.empty((0, 3))
@@ -103,7 +103,7 @@ class _Search:
                 used = np.vstack([used, guide.middle])
                 self._from_guide(guide, tried)
                 onward = seeds.ahead(points, guide)
-                self._from_rows(seeds.rows(points, onward, neighbours=20, spacing=0.6, least=6))
+                self._from_rows(seeds.rows(points.xyz, onward, neighbours=20, spacing=0.6, least=6))
         self._join_pieces()
         self._join_bundles()
         return [track for track in self.tracks if self._stands_out(track)]

@@ -6,12 +6,13 @@ it is ahead of its last point, so it takes in only the points that it can tell f
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
-from scipy.spatial import KDTree
 
+from . import cubics
 from .catenary import Frame
+from .columns import Columns
+from .cubics import UNIT
 
 # How far a wire's points may lie from it, sideways and in height.
 TIGHT = np.array([0.21, 0.18])
@@ -20,9 +21,9 @@ _SHELL = 1.1  # A bundle has next to nothing between its own radius and this.
 _SURE = 0.1  # Where the track's own error is below this, it takes all points within tolerance.
 _UNSURE = 0.45  # Up to this it takes them one at a time.
 _GAPS = (45.0, 120.0)  # It jumps as far as it is long, within these bounds.
-_UNIT = 100.0  # Of s in the cubics, which keeps their terms alike in size.
 _PROBE_STEP = 3.0
 _PROBE_RADIUS = 2.3
+_IDENTITY = np.eye(4)
 _MOST_STEPS = 60
 
 Gates = Callable[[np.ndarray], np.ndarray]
@@ -40,7 +41,7 @@ class Candidates:
     gates: Gates | None = None
 
     def __post_init__(self) -> None:
-        self.tree = KDTree(self.xyz)
+        self.columns = Columns(self.xyz)
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Prior:
         cubic = (abs(bend[1]) + 3e-4) ** 2 * abs(slope) / 2 + 1e-10
         mean = [[0, 0, bend[0], 0], [0, slope, bend[1], 0]]
         doubt = [[1, slope_doubt, bend_doubt[0], 1e-10], [1, slope_doubt, bend_doubt[1], cubic]]
-        scale = _UNIT ** np.arange(4)
+        scale = UNIT ** np.arange(4)
         return cls(np.array(mean) * scale, np.array(doubt) * scale)
 
 
@@ -70,14 +71,14 @@ class Track:
         self.fit(members)
 
     def fit(self, members: np.ndarray) -> None:
-        local = self.frame.to_local(self.points.xyz[members])
+        local = self.frame.to_local(self.points.xyz.take(members, axis=0))
         order = np.argsort(local[:, 0])
         self.members, self.s = members[order], local[order, 0]
-        basis, weight = _basis(local[:, 0]), (3 / self.tolerance) ** 2
+        (squares, products), weight = cubics.sums(local), (3 / self.tolerance) ** 2
         belief = self.prior.doubt**-2.0
-        precision = weight[:, None, None] * (basis.T @ basis) + belief[:, None] * np.eye(4)
+        precision = weight[:, None, None] * squares + belief[:, None] * _IDENTITY
         self._covariance = np.linalg.inv(precision)
-        evidence = weight[:, None] * (local[:, 1:].T @ basis) + belief * self.prior.mean
+        evidence = weight[:, None] * products + belief * self.prior.mean
         self._coefficients = (self._covariance @ evidence[..., None])[..., 0]
 
     @property
@@ -86,14 +87,14 @@ class Track:
 
     @property
     def bend(self) -> np.ndarray:
-        return self._coefficients[:, 2] / _UNIT**2
+        return self._coefficients[:, 2] / UNIT**2
 
     @property
     def bend_error(self) -> float:
-        return float(np.sqrt(self._covariance[1, 2, 2])) / _UNIT**2
+        return float(np.sqrt(self._covariance[1, 2, 2])) / UNIT**2
 
     def at(self, s: np.ndarray) -> np.ndarray:
-        return self.frame.to_world(np.column_stack([s, _basis(s) @ self._coefficients.T]))
+        return self.frame.to_world(cubics.points(self._coefficients, s.copy()))
 
     @property
     def looseness(self) -> float:
@@ -114,32 +115,30 @@ class Track:
         """The points within about 1.5 m of it: their indices, their s and their residuals."""
         low, high = self.s[0] - beyond - 0.01, self.s[-1] + beyond + 0.01
         probes = np.arange(low, high + _PROBE_STEP, _PROBE_STEP)
-        probes = probes[self._error(probes).max(axis=1) < 1.5 * _UNSURE]
+        probes = probes[np.maximum(*self._error(probes)) < 1.5 * _UNSURE]
         path = self.at(probes)
         if self.points.gates and len(path) > 1:
             gates = np.interp(self.points.gates(path), np.arange(len(path)), probes)
             low = gates[gates < 0].max(initial=low)
             high = gates[gates >= 0].min(initial=high)
-        found = self.points.tree.query_ball_point(path, _PROBE_RADIUS, return_sorted=False)
-        indices = np.unique(np.fromiter(chain(self.members, *found), int))
-        local = self.frame.to_local(self.points.xyz[indices])
-        reached = (local[:, 0] > low) & (local[:, 0] < high)
-        indices, local = indices[reached], local[reached]
-        return indices, local[:, 0], local[:, 1:] - _basis(local[:, 0]) @ self._coefficients.T
+        indices = np.union1d(self.members, self.points.columns.near(path, _PROBE_RADIUS))
+        s, residuals = self._offsets(indices)
+        reached = np.flatnonzero((s > low) & (s < high))
+        return indices[reached], s[reached], residuals.take(reached, axis=0)
 
     def grow(self) -> None:
         """Take in points at both ends until there are no more."""
         seen = set()
         for _ in range(_MOST_STEPS):
             indices, s, residuals = self.near(beyond=float(np.clip(self.length, *_GAPS)))
-            error = self._error(s)
-            fits = ((residuals**2 / (self.tolerance**2 + (2.5 * error) ** 2)).sum(axis=1)) < 1
-            fits &= self.points.free[indices]
+            errors = self._error(s)
+            misses = residuals.T**2 / (self.tolerance[:, None] ** 2 + (2.5 * errors) ** 2)
+            fits, error = (np.add(*misses) < 1) & self.points.free[indices], np.maximum(*errors)
             ahead = np.maximum(self.s[0] - s, s - self.s[-1])
-            taken = fits & ((error.max(axis=1) < _SURE) | (ahead < 0.01))
+            taken = fits & ((error < _SURE) | (ahead < 0.01))
             if not (taken & (ahead > 0.01)).any():
                 limit = np.where(self.points.labelled[indices], _UNSURE, 2 * _SURE)
-                next_ones = np.flatnonzero(fits & ~taken & (error.max(axis=1) < limit))
+                next_ones = np.flatnonzero(fits & ~taken & (error < limit))
                 taken[next_ones[np.argsort(ahead[next_ones])[:1]]] = True
             if not taken.any() or np.array_equal(indices[taken], np.sort(self.members)):
                 break
@@ -206,17 +205,20 @@ class Track:
         self.tolerance = (3 * residuals.std(axis=0)).clip(TIGHT, BUNDLE)
         return True
 
+    def _offsets(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The s and the residuals of some points."""
+        local = self.frame.to_local(self.points.xyz.take(indices, axis=0))
+        s = local[:, 0].copy()
+        return s, (local - cubics.points(self._coefficients, s))[:, 1:]
+
     def _residuals(self, indices: np.ndarray) -> np.ndarray:
-        local = self.frame.to_local(self.points.xyz[indices])
-        return local[:, 1:] - _basis(local[:, 0]) @ self._coefficients.T
+        return self._offsets(indices)[1]
 
     def _share_held(self, indices: np.ndarray) -> float:
         return float((np.hypot(*(self._residuals(indices) / self.tolerance).T) < 1).mean())
 
     def _error(self, s: np.ndarray) -> np.ndarray:
-        """The standard error (N, 2) of the curve itself."""
-        basis = _basis(s)
-        return np.sqrt(np.abs(((basis @ self._covariance) * basis).sum(axis=2))).T
+        return cubics.errors(self._covariance, s)
 
     def _drop_tails(self) -> None:
         """Drop a few points far beyond the rest, which the curve met by chance."""
@@ -235,11 +237,3 @@ class Track:
                 return
             cut = before[np.argmax(np.where(is_chance, missing / tail, 0))]
             self.fit(self.members[:cut] if cut > len(self.s) / 2 else self.members[cut:])
-
-
-def _basis(s: np.ndarray) -> np.ndarray:
-    basis = np.ones((len(s), 4))
-    basis[:, 1] = s = s / _UNIT
-    basis[:, 2] = s * s
-    basis[:, 3] = s * s * s
-    return basis

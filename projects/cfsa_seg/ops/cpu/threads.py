@@ -4,7 +4,6 @@ numba's parallel layers do not suit us: the OpenMP one kills forked loader worke
 torch's thread count, and any second pool fights torch's spinning threads for the cores.
 """
 
-import contextlib
 import ctypes
 import functools
 import os
@@ -15,6 +14,8 @@ from typing import Any
 import numba
 import torch
 
+from ...compiling import kernel as kernel
+
 inlined = numba.njit(inline='always', error_model='numpy')
 # For a kernel's helper that allocates nothing. numba would otherwise count references to every
 # array in its tuples on each call, which slows the search markedly.
@@ -23,14 +24,6 @@ borrowing = numba.njit(_nrt=False, error_model='numpy')  # type: ignore[call-ove
 # What OpenMP runs on each thread: a C function of one pointer, which here is to a Python object.
 _Task = ctypes.CFUNCTYPE(None, ctypes.py_object)
 _CALL_NEXT = _Task(next)
-
-
-def kernel(function: Callable) -> Any:
-    """Compile `function` on its first call, and keep the code on disk if there is a place to."""
-    compiled = numba.njit(nogil=True, error_model='numpy')(function)
-    with contextlib.suppress(RuntimeError):  # numba found no folder that it may write in.
-        compiled.enable_caching()
-    return compiled
 
 
 @functools.cache
