@@ -8,6 +8,7 @@ from pathlib import Path
 
 import clouds
 import commands
+import planning
 import races
 import surveys
 from harness import Bench, Side, print_table
@@ -18,6 +19,7 @@ SECTIONS = {
         surveys.side_by_side, surveys.any_size, surveys.any_shape,
         races.search, races.crops, races.scans, races.bfloat16,
         commands.start_up, commands.chores,
+        planning.planning,
     )
 }  # fmt: skip
 

@@ -8,6 +8,7 @@ from .errors import InputError
 from .powerline.command import lines
 from .survey.command import predict
 from .training.command import train
+from .urls import refuse_url_as_path
 
 if TYPE_CHECKING:
     from .inference.model import Model
@@ -22,4 +23,5 @@ def load(path: str | os.PathLike | None = None, device: str | None = None) -> 'M
     """Open a model file, or the shipped airborne model. It uses a GPU if there is one."""
     from .inference.model import Model  # Late, so that importing the package does not load torch.
 
-    return Model(AIRBORNE_MODEL if path is None else path, device)
+    refuse_url_as_path(path := Path(AIRBORNE_MODEL if path is None else path))
+    return Model(path, device)

@@ -7,7 +7,7 @@ from typing import Generic
 from .errors import InputError
 from .io import search_clouds
 from .records import matching_record, private_folder, read_records
-from .urls import Location, Url, Where, ask_each
+from .urls import Location, Url, Where, ask_each, refuse_url_as_path
 
 _NAMES_SHOWN = 3
 
@@ -26,6 +26,8 @@ def list_clouds(paths: Iterable[Where]) -> Listing[Where]:
     """
     clouds, left_out, unread = [], [], []
     for path in paths:
+        if not isinstance(path, Url):
+            refuse_url_as_path(path)
         search = search_clouds([path])
         found, passed_over = search.clouds, search.passed_over
         if not found:

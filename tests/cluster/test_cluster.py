@@ -22,6 +22,7 @@ import cfsa_seg
 from cfsa_seg import cluster
 from cfsa_seg.cli import main
 from cfsa_seg.io import write_las
+from cfsa_seg.listing import list_clouds
 from cfsa_seg.synthetic import corridor
 
 OPTIONS = ['--confidence', '--report', '--height-above-ground']
@@ -249,6 +250,14 @@ def test_a_remote_file_that_changes_is_redone_with_its_labels_beside_it(s3):
     assert cfsa_seg.load().predict('s3://lidar/text/a.txt', keep=[64, 65]).tolist() == [64, 65]
 
 
+def test_a_store_without_tags_is_read_to_see_a_change():
+    store, command = fsspec.filesystem('memory'), ['in/0.laz', '-o', 'memory://disk/0.laz']
+    assert run('predict', *command) == run('predict', *command) == 0
+    store.pipe_file('/disk/0.laz', store.cat_file('/disk/0.laz')[::-1])
+    assert run('predict', *command) == 1
+    store.rm('/disk', recursive=True)
+
+
 @pytest.mark.parametrize(('root', 'on_cluster'), [('', 1), ('s3://lidar/', 0), ('s3://lidar/', 1)])
 def test_lines_finds_the_same(client, s3, survey, root, on_cluster):
     scheduler = client if on_cluster else None
@@ -305,6 +314,9 @@ def test_secrets_reach_the_store_and_nothing_else(client, server, s3, capfd, cap
         assert run(*arguments)
         said = capfd.readouterr()
         assert cause in said.err and SECRET not in said.out + said.err
+    for function in (cfsa_seg.load, lambda url: list_clouds([Path(url)])):  # As `train` does.
+        with pytest.raises(cfsa_seg.InputError, match=r'^s3://\.\.\.: only'):
+            function(f'{bucket}/in')
     server.forbidden.clear()
     written = [s3.cat_file(path) for path in s3.find('lidar')]
     written += [path.read_bytes() for path in Path().rglob('*') if path.is_file()]

@@ -170,7 +170,8 @@ def rectangle(box):
 def test_frames_of_one_place_are_not_compared_with_each_other():
     frame, beside = rectangle([(0, 0), (50, 50)]), rectangle([(50, 0), (100, 50)])
     assert Neighbours([frame] * 3 + [beside]).within(0, 20) == [3]
-    assert Neighbours([frame] * 1000 + [beside]).within(0, 20) == []
+    pile = Neighbours([frame] * 1000 + [beside])
+    assert pile.within(0, 20) == pile.within(1000, 20) == []
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 300)] * 2, *[st.integers(1, 200)] * 2), min_size=1))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from ..ranks import Place, place
-from ..urls import Given, Location, locate_all, locate_output
+from ..urls import Given, Location, locate_all, locate_output, refuse_url_as_path
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -51,8 +51,9 @@ def predict(
     from ..io import ReadOptions
     from .plan import Settings
 
+    refuse_url_as_path(model := Path(AIRBORNE_MODEL if model is None else model))
     settings = Settings(
-        model=AIRBORNE_MODEL if model is None else Path(model),
+        model=model,
         options=ReadOptions(units=units, columns=columns, z_units=z_units),
         request=Request.of(**options),
         imports=tuple(imports),
