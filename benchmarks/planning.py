@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from harness import print_table
+from harness import Bench, print_table
 
 COUNTS = (10_000, 100_000)
 _DASK_SHARE = 10  # Only every tenth tile gets a task, which takes longer than all its planning.
@@ -25,7 +25,11 @@ _TILE_METRES = 1000
 _MOST_LINKS = 1000  # To one file, on any file system.
 
 
-def planning(data: Path, scratch: Path, *sides: object) -> Iterator[list]:
+def planning(bench: Bench) -> Iterator[list]:
+    return rows(bench.scratch)
+
+
+def rows(scratch: Path) -> Iterator[list]:
     columns = []
     for count in COUNTS:
         command = [sys.executable, __file__, str(count), scratch / str(count)]
@@ -139,4 +143,4 @@ if __name__ == '__main__':
         print(json.dumps(measure(int(sys.argv[1]), Path(sys.argv[2]))))
     else:
         with tempfile.TemporaryDirectory() as folder:
-            print_table('planning', planning(Path(), Path(folder)))
+            print_table('planning', rows(Path(folder)))
