@@ -12,7 +12,7 @@ from cfsa_seg.synthetic import room
 
 VEHICLE_SCAN = 'semantickitti/sequences/08/velodyne/000000.bin'
 AIRBORNE_TILE = 'ign/train/village_coclico_ref.laz'
-TOWN = 'ign/train/pont.laz'
+BRIDGE = 'ign/train/pont.laz'
 FOREST = 'world/train/france_pilat_2.laz'
 SPARSE = 'ign/train/decimated_0292_6833.laz'
 DENSE = 'ign/train/crop_1.laz'

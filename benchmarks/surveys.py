@@ -11,7 +11,7 @@ import numpy as np
 from commands import CLI, Cost, timed
 from harness import Bench
 
-POINTS = 4_742_058  # 19 copies of the town.
+POINTS = 4_742_058  # 19 copies of `clouds.BRIDGE`.
 MANY_POINTS = 20_000_000
 SPARSE_POINTS = 1_000_000
 SMALL_TILES, SMALL_TILE_METRES, SMALL_TILE_POINTS = 2000, 50, 2500
@@ -45,8 +45,8 @@ def side_by_side(bench: Bench) -> Iterator[list]:
         'Processor seconds',
         'Peak memory (MB)',
     ]
-    source, scratch = bench.scratch / 'town.laz', bench.scratch
-    clouds.write_survey(bench.data / clouds.TOWN, source, POINTS)
+    source, scratch = bench.scratch / 'bridge.laz', bench.scratch
+    clouds.write_survey(bench.data / clouds.BRIDGE, source, POINTS)
     smrf = [
         bench.pdal,
         'translate',
@@ -77,7 +77,7 @@ def any_size(bench: Bench) -> Iterator[list]:
     ]
     source = bench.scratch / 'survey.laz'
     for count, shuffled in ((POINTS, False), (MANY_POINTS, False), (MANY_POINTS, True)):
-        clouds.write_survey(bench.data / clouds.TOWN, source, count, shuffled)
+        clouds.write_survey(bench.data / clouds.BRIDGE, source, count, shuffled)
         cost = _predict(source, bench.scratch)
         yield [
             f'{count:,}{", shuffled" * shuffled}',
