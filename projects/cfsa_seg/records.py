@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .errors import InputError
 from .files import file_stamp, short_hash
 from .staging import Staging
 from .urls import Location, StoreError, Url, Where
@@ -88,7 +89,10 @@ def fingerprint(
     Given an output `folder`, a large file is read only once for as long as nobody touches it.
     A remote file that must be read is left in the `staging`, if there is one.
     """
-    digests = [digest(path, folder, staging) for path in paths if path]
+    try:
+        digests = [digest(path, folder, staging) for path in paths if path]
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f'{error.filename}: {error.strerror}') from None
     return short_hash(repr((digests, settings)))
 
 

@@ -24,8 +24,9 @@ from .extras import MissingExtra, require
 _URL = re.compile(r'\s*([a-z][a-z0-9+.-]+)://([^/?]*)([^?]*)(.*)', re.IGNORECASE | re.DOTALL)
 _CHAIN = re.compile(r'\s*[a-z]\w+(://.*)?::\w+://', re.IGNORECASE)
 _HOST = re.compile(r'([^:\[\]]*|\[[^\]]*\])(:\d+)?')
-_ALIASES = {'s3a': 's3', 'gcs': 'gs'}  # An input must be known under either name.
-_AZURE = ('az', 'abfs', 'abfss')  # These write the container where others write the login.
+# An input must be known under either name, or an output could replace it.
+_ALIASES = {'s3a': 's3', 'gcs': 'gs', 'az': 'abfs', 'ssh': 'sftp', 'local': 'file'}
+_AZURE = ('abfs', 'abfss')  # These write the container where others write the login.
 _BUCKETS = ('s3', 'gs', *_AZURE)  # They have no folders: asking for one would make a bucket.
 _WEB = ('http', 'https')
 _REQUESTS_AT_ONCE = 16
@@ -198,7 +199,9 @@ def locate(given: Given) -> Location:
     scheme, authority, key, query = match.groups()
     scheme = _ALIASES.get(scheme.lower(), scheme.lower())
     if scheme == 'file':
-        return Path(unquote(given.partition('://')[2]))
+        from urllib.request import url2pathname  # It is slow to import.
+
+        return Path(url2pathname(re.sub('^localhost/', '/', given.partition('://')[2])))
     login, _, host = authority.rpartition('@')
     if not _HOST.fullmatch(host) or (':' in authority and '@' in key + query):
         raise InputError(

@@ -23,7 +23,9 @@ from cfsa_seg import cluster
 from cfsa_seg.cli import main
 from cfsa_seg.io import write_las
 from cfsa_seg.listing import list_clouds
+from cfsa_seg.outputs import Guard
 from cfsa_seg.synthetic import corridor
+from cfsa_seg.urls import locate
 
 OPTIONS = ['--confidence', '--report', '--height-above-ground']
 TILES = ['0.laz', '1.laz', 'east/2 é[1].las']
@@ -235,6 +237,30 @@ def test_a_bucket_has_the_same_guard(s3, server, capsys):
     assert 's3://absent/' in refusal('in', '-o', 's3://absent/out') and not s3.exists('absent')
     s3.pipe_file('lidar/in//hidden.laz', b'')
     assert 'has files with // in their names' in refusal('s3://lidar/in', '-o', 'out')
+
+
+def test_an_output_that_is_changed_during_the_work_is_left(s3):
+    output = locate('s3://lidar/out/0.laz')
+    with Guard().writing(output) as draft:
+        draft.write_bytes(b'first')
+    with pytest.raises(cfsa_seg.InputError, match='was changed'), Guard().writing(output) as draft:
+        draft.write_bytes(b'again')
+        s3.pipe_file('lidar/out/0.laz', b'fixed')
+    assert s3.cat_file('lidar/out/0.laz') == b'fixed'
+
+
+@pytest.mark.parametrize('start', ['file://', 'file://localhost', 'local://'])
+def test_a_local_input_is_known_by_its_url(start, capsys):
+    output = start + Path('in/0.laz').absolute().as_uri().removeprefix('file://')
+    assert run('predict', 'in/0.laz', '-o', output, '--overwrite') == 1
+    assert 'would overwrite the input' in capsys.readouterr().err
+
+
+def test_a_missing_url_fails_alone(s3, capsys):
+    assert run('predict', 's3://lidar/in/none.laz', 's3://lidar/in/0.laz', '-o', 'out') == 1
+    said = capsys.readouterr()
+    assert said.err == 'cfsa-seg: error: s3://lidar/in/none.laz: no such file or bucket\n'
+    assert said.out.endswith('Files: 1 done, 0 skipped as up to date, 1 failed\n')
 
 
 def test_a_remote_file_that_changes_is_redone_with_its_labels_beside_it(s3):
