@@ -44,6 +44,14 @@ def test_a_file_that_was_replaced_meanwhile_is_read_anew(tmp_path, unpackings):
     assert not las_ahead._started
 
 
+def test_a_process_that_prints_more_is_not_trusted(tmp_path, monkeypatch, unpackings):
+    write_las(path := tmp_path / 'in.laz', room(0, 2000))
+    (tmp_path / 'sitecustomize.py').write_text('print("Welcome to the cluster", flush=True)')
+    monkeypatch.setenv('PYTHONPATH', str(tmp_path))
+    with las_ahead.unpacking_ahead(path, tmp_path), open_cloud(path).decoded(tmp_path) as file:
+        assert (file.read().xyz == open_cloud(path).read().xyz).all()
+
+
 def test_a_process_that_fails_is_not_trusted(tmp_path, unpackings):
     write_las(path := tmp_path / 'in.laz', room(0, 2000))
     data = path.read_bytes()

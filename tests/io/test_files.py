@@ -66,6 +66,16 @@ def test_output_is_never_the_input(make_las, tmp_path):
         open_cloud(path).check_output(tmp_path / 'out.ply', [])
 
 
+@pytest.mark.parametrize('changed', ['velodyne/0.bin', 'labels/0.label'])
+def test_a_file_that_changes_after_it_was_read_gets_no_copy(scan, tmp_path, changed):
+    os.utime(path := tmp_path / changed, (1, 1))
+    file = open_cloud(scan)
+    path.write_bytes(path.read_bytes()[::-1])
+    with pytest.raises(InputError, match=r'0\.bin: was changed while'):
+        file.write_labelled(tmp_path / '0.label', np.array([-1, 81]))
+    assert not (tmp_path / '0.label').exists()
+
+
 def test_search_clouds(tmp_path):
     wanted = ['a.LAZ', 'b/00/velodyne/0.bin', 'c.txt']
     others = ['.a.las', '.cache/a.las', 'b/00/labels/0.label', 'b/00/poses.txt', 'c.labels', 'x.md']

@@ -105,7 +105,7 @@ def run(args: argparse.Namespace) -> int:
     inputs, output = locate_all(args.inputs), locate_output(args.output)
     match inputs, output, args.scheduler:
         case [Path() as source], Path() as target, None:
-            with unpacking_ahead(source, target.parent):
+            with unpacking_ahead(source, target if target.is_dir() else target.parent):
                 return _predict(inputs, output, args)
     return _predict(inputs, output, args)
 

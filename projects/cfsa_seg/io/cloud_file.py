@@ -48,6 +48,11 @@ class CloudFile(ABC):
         others = [name for name in roles if name not in (*XYZ, *FIELDS, 'label', SKIP)]
         self.all_fields = (*self.fields, *others)
         self._rows_at_once = max(1, min(CHUNK, _BYTES_AT_ONCE // row_bytes))
+        self._state_when_opened = self._state()
+
+    def _state(self) -> list[tuple[int, int]]:
+        stats = [path.stat() for path in (self.path, self.sidecar) if path]
+        return [(stat.st_size, stat.st_mtime_ns) for stat in stats]
 
     @abstractmethod
     def _read(self, size: int, roles: Sequence[str]) -> Iterator[Columns]:
@@ -216,6 +221,8 @@ class CloudFile(ABC):
             labelling = Labelling(labels, keep, columns, self._check_codes)
             with atomic_path(path) as draft, draft.open('wb') as out:
                 self._write(out, path.suffix.lower(), labelling)
+                if self._state() != self._state_when_opened:  # The labels may be of other points.
+                    raise InputError('was changed while it was being labelled')
                 labelling.check_finished()
 
 

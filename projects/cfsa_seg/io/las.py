@@ -68,7 +68,7 @@ class LasFile(CloudFile):
         if self._spool or not self._layout.compressed:
             yield self
             return
-        ready = unpacked_ahead(self.path)
+        ready = unpacked_ahead(self.path, self.count * self._layout.point_size)
         with ready or tempfile.TemporaryFile(dir=scratch) as spool:
             if not ready:
                 self.unpack(spool)

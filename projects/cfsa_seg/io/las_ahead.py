@@ -47,9 +47,10 @@ def unpacking_ahead(path: Path, scratch: Path) -> Iterator[None]:
         yield
 
 
-def unpacked_ahead(path: Path) -> IO[bytes] | None:
-    """The file's raw records, if their unpacking was started and the file is still the same."""
+def unpacked_ahead(path: Path, size: int) -> IO[bytes] | None:
+    """The `size` bytes of its raw records, if their unpacking was started and it is unchanged."""
     if not _started or (stamp := file_stamp([path])) not in _started:
         return None
     child, spool = _started.pop(stamp)
-    return spool if child.wait() == 0 else None
+    # Anything else that the child printed, as a site's start-up file may, would shift every record.
+    return spool if child.wait() == 0 and spool.seek(0, os.SEEK_END) == size else None
