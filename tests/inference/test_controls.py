@@ -133,7 +133,7 @@ def test_heights_change_no_class_and_are_in_the_unit_of_z(model):
     )
 
 
-def test_trusted_ground_reaches_across_the_edges_of_files(capsys):
+def test_trusted_or_kept_ground_reaches_across_the_edges_of_files(capsys):
     """On a slope, the middle file is all roof."""
     plan = np.indices((75, 30)).reshape(2, -1).T + 0.25
     strip = (plan[:, 0] // 25).astype(int)
@@ -144,6 +144,8 @@ def test_trusted_ground_reaches_across_the_edges_of_files(capsys):
     options = '--trust-ground --height-above-ground'
     assert predict('in -o out') == predict(f'in -o out {options}') == 0
     np.testing.assert_allclose(laspy.read('out/1.las')['HeightAboveGround'], 12, atol=1e-3)
+    assert predict('in -o kept --keep 2,6 --height-above-ground') == 0
+    np.testing.assert_allclose(laspy.read('kept/1.las')['HeightAboveGround'], 12, atol=1e-3)
     assert predict(f'in/1.las -o alone.las {options}') == 1
     assert 'in/1.las: has no ground (code 2) to trust' in capsys.readouterr().err
 

@@ -10,12 +10,18 @@ from hypothesis import strategies as st
 
 import cfsa_seg
 from cfsa_seg.fields import FieldSet
+from cfsa_seg.inference.answers import answer
+from cfsa_seg.inference.controls import Controls
 from cfsa_seg.inference.height_bands import HeightBands
 from cfsa_seg.inference.labeller import Labeller
 from cfsa_seg.inference.readouts import VoxelReadout, readout_of
+from cfsa_seg.inference.request import Request
 from cfsa_seg.io import Cloud
 from cfsa_seg.nn import PointHead
+from cfsa_seg.scenes import Context, Surroundings
 from cfsa_seg.synthetic import corridor
+
+ROOF = FieldSet(['roof'])
 
 
 @given(
@@ -61,6 +67,45 @@ def test_a_local_network_gets_crops_no_larger_than_its_margin_needs(side, crops,
     labeller = Labeller(VoxelReadout(network, 2), 1.0, 10_000, FieldSet(), margin=9)
     assert labeller.label([Cloud(xyz, {}, None)])[:]['confidence'] == pytest.approx(0.5)
     assert sizes == [size] * crops
+
+
+def roof_tile():
+    """On a slope, a 60 m tile within a roof of 90 m, and the 40 m around it."""
+    plan = np.indices((140, 140)).reshape(2, -1).T + 0.5
+    from_centre = np.abs(plan - 70).max(axis=1)
+    xyz = np.c_[plan, 0.2 * plan[:, 0] + 12 * (from_centre < 45)] + (627_000, 4_841_000, 0)
+    whole = Cloud(xyz, {'roof': from_centre < 45}, None)
+    around = Surroundings(whole.rows(from_centre > 30), ROOF.observer().statistics())
+    return whole.rows(from_centre < 30), Context([around], np.empty((0, 3)))
+
+
+def test_a_small_tile_s_crop_reaches_far_into_its_neighbours():
+    sizes = []
+
+    def network(crop):
+        sizes.append(crop.shape[1])
+        return torch.zeros(1, 2, crop.shape[1])
+
+    tile, context = roof_tile()
+    Labeller(VoxelReadout(network, 2), 1.0, 15_000, ROOF, margin=9).label([tile], context)
+    assert sizes == [15_000]
+
+
+def test_heights_count_the_ground_that_the_model_finds_around_a_tile():
+    def network(crop):
+        """Its certainty varies with the crop, so that a change in the crops would show."""
+        roof = (crop[..., 3] - 0.5) * (5 + crop[..., 0] / 99)
+        return torch.stack([-roof, roof], 1)
+
+    def answered(**options):
+        tile, context = roof_tile()
+        controls = Controls(Request(**options), {2: 'ground', 6: 'building'})
+        return answer([tile], labeller, controls, None, context)
+
+    labeller = Labeller(VoxelReadout(network, 2), 1.0, 2000, ROOF)
+    answers = answered(height_above_ground=True)
+    np.testing.assert_allclose(answers.heights[:], 12, atol=1e-3)
+    assert answers.rows[:].tobytes() == answered().rows[:].tobytes()
 
 
 def test_the_number_of_threads_changes_no_bit():

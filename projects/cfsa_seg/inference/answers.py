@@ -65,7 +65,12 @@ def answer(
     needs_heights = request.height_above_ground or bands
     if needs_heights:
         chunks = heights.noting(chunks)
-    rows = labeller.label(chunks, context, request.probabilities)
+
+    def add_ground_nearby(xyz: np.ndarray, old: np.ndarray, labels: np.ndarray) -> None:
+        heights.add_ground(xyz[controls.ground_among(old, controls.protects(old), labels)])
+
+    listener = add_ground_nearby if needs_heights and not request.trust_ground else None
+    rows = labeller.label(chunks, context, request.probabilities, listener)
     metres = heights.measure(census.ground(rows)) if needs_heights else None
     if metres is not None:
         for start in range(0, len(rows), CHUNK):

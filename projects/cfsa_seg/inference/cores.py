@@ -25,6 +25,7 @@ def cores(
     """Boxes that cover the scene within `region`.
 
     With a `margin`, a crop is taken for a square of voxels, and is only as large as that needs.
+    In a `region` it is full: a small tile may be all roof, which shows only at the roof's edge.
     """
     most = _CORE_SHARE * crop_points if margin is None else _widened(crop_points, -margin)
     for island, part in enumerate(scene.islands):
@@ -35,9 +36,19 @@ def cores(
         fewest = counts.sum() / most
         parts = 1 if fits_one_crop else math.ceil(fewest * _MORE_PARTS[vote % len(_MORE_PARTS)])
         size = crop_points
-        if margin is not None and parts:
+        if margin is not None and region is None:
             size = min(max(_widened(counts.sum() / parts, margin), _FEWEST_POINTS), size)
         yield from (Core(island, box, size) for box in _divide(boxes, counts, parts))
+
+
+def regions_beside(region: np.ndarray) -> Iterator[np.ndarray]:
+    """Four regions that cover all that lies outside this one in plan."""
+    (west, south, _), (east, north, _) = region
+    far = np.inf
+    yield np.array([(-far, -far, -far), (west, far, far)])
+    yield np.array([(east, -far, -far), (far, far, far)])
+    yield np.array([(west, -far, -far), (east, south, far)])
+    yield np.array([(west, north, -far), (east, far, far)])
 
 
 def _widened(voxels: float, margin: int) -> int:

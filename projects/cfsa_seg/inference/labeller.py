@@ -1,6 +1,6 @@
 """Label every point of a cloud in overlapping crops."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -19,11 +19,14 @@ from ..scenes import Context, Crop, Subsampled
 from ..scenes.subsample import RawPoints
 from ..scenes.workers import MAX_WORKERS, in_order
 from ..table import Table
-from .cores import cores
+from .cores import cores, regions_beside
 from .readouts import Convert, VoxelReadout
 
 _DECISION = [('label', 'i2'), ('confidence', 'f4')]
 _LEAST_WEIGHT = 0.001  # Of a crop's farthest voxel.
+
+# Is given some points: their positions, the codes in their files, and the model's labels.
+Listener = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
 
 
 @dataclass
@@ -49,11 +52,16 @@ class Labeller:
     progress: str | None = None
 
     def label(
-        self, chunks: Iterable[Cloud], context: Context | None = None, probabilities: bool = False
+        self,
+        chunks: Iterable[Cloud],
+        context: Context | None = None,
+        probabilities: bool = False,
+        on_surroundings: Listener | None = None,
     ) -> Table:
         """A row for each point: `label`, `confidence` and, if asked, `probabilities`.
 
         The row of a point that is not `usable` is all zeros, and its label means nothing.
+        The context's points are labelled only for `on_surroundings`, which changes no row.
         """
         extra = [('probabilities', 'f4', (self.readout.num_classes,))] if probabilities else []
         dtype = np.dtype(_DECISION + extra)
@@ -71,9 +79,18 @@ class Labeller:
         cloud = Subsampled(chunks, self.grid, self.fields, context=context, scratch=self.scratch)
         # A voxel lies within one cell of its points.
         region = cloud.cubes.bounds + np.array([[-1], [1]]) * self.grid if context else None
-        sums = self._sum_over_crops(cloud, region)
+        sums = Table.zeros(len(cloud.scene.voxels), ('f4', (self.readout.width + 1,)), self.scratch)
+        self._add_crops(sums, cloud, [region])
         results = partial(self._results, decide)
-        return cloud.spread(results, sums, np.zeros((), dtype), self._is_parallel)
+        rows = cloud.spread(results, sums, np.zeros((), dtype), self._is_parallel)
+        if on_surroundings and region is not None and cloud.cubes.own_points:
+            self._add_crops(sums, cloud, regions_beside(region))
+            for points in cloud.raw_points(own=False):
+                of_cube = sums[cloud.voxels_of(points.cube)]
+                seen = of_cube[points.voxels, -1] > 0
+                labels = results(points, of_cube)['label']
+                on_surroundings(points.xyz()[seen], points.stored['label'][seen], labels[seen])
+        return rows
 
     @property
     def _is_parallel(self) -> bool:
@@ -93,12 +110,14 @@ class Labeller:
         weights = sums[:, -1:].clip(min=1e-30)  # No crop reaches some voxels of the surroundings.
         return self.readout.of_points(sums[:, :-1] / weights, points, decide)
 
-    def _sum_over_crops(self, cloud: Subsampled, region: np.ndarray | None) -> Table:
-        """For each voxel, the weighted sum of what its crops keep, then the sum of the weights."""
+    def _add_crops(
+        self, sums: Table, cloud: Subsampled, regions: Iterable[np.ndarray | None]
+    ) -> None:
+        """A voxel's `sums` are of what its crops keep, weighted, and then of the weights."""
         scene = cloud.scene
-        sums = Table.zeros(len(scene.voxels), ('f4', (self.readout.width + 1,)), self.scratch)
         jobs = [
             (core, vote)
+            for region in regions
             for vote in range(self.votes)
             for core in cores(scene, self.crop_points, self.margin, vote, region)
             if not self._is_noise(cloud, core.island)
@@ -112,7 +131,6 @@ class Labeller:
                 rows = sums.read(crop.ranges)
                 add_votes(rows, crop.chosen, kept, weights)
                 sums.write(crop.ranges, rows)
-        return sums
 
     @torch.no_grad()
     def _vote(self, crop: Crop, vote: int) -> tuple[Crop, np.ndarray, np.ndarray]:

@@ -19,4 +19,4 @@ class Surroundings(NamedTuple):
 class Context(NamedTuple):
     surroundings: Iterable[Surroundings]
     overview: np.ndarray  # The other files' `Terrain.overview`, which reaches much farther.
-    classified: Iterable[Surroundings] = ()  # The same points again, for their files' ground.
+    classified: Iterable[Surroundings] = ()  # The same points again, for their trusted ground.

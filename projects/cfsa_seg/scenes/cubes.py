@@ -73,7 +73,7 @@ class Cubes:
         def around(chunk: Cloud, statistics: Statistics) -> _Points:
             points = self._usable(chunk)
             fields.scale(points.table, statistics)
-            return points._replace(labels=None)
+            return points
 
         self._store(map(own, chunks))
         self.statistics, self.own_points = observer.statistics(), len(self.points)

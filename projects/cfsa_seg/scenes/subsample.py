@@ -31,7 +31,7 @@ def in_chunks(cloud: Cloud) -> Iterator[Cloud]:
 
 @dataclass
 class RawPoints:
-    """Some of the cloud's own points, all in one cube. Any thread may use them."""
+    """Some of the points, all in one cube. Any thread may use them."""
 
     cloud: 'Subsampled'
     cube: int
@@ -45,6 +45,9 @@ class RawPoints:
         """Parts of a size that is quick to work on. Their `runs` are still the whole's."""
         for rows in _batches(len(self.voxels)):
             yield replace(self, stored=self.stored[rows], voxels=self.voxels[rows])
+
+    def xyz(self) -> np.ndarray:
+        return self.cloud.corner_of(self.cube) + self.stored['values'][:, :3]
 
     def heights(self) -> np.ndarray:
         return self.surfaces.fields(self.cloud.in_column(self.cube, self.stored['values']))
@@ -107,8 +110,7 @@ class Subsampled:
                 rows = np.zeros(len(merged.cells), voxels.dtype)
                 rows['values'][:, : merged.means.shape[1]] = merged.means
                 rows['label'] = elect(merged.votes, keep_rare)
-                origin = cubes.place(cube) * CUBE_CELLS * self.grid
-                blocks.append(blocks_of(merged, rows['label'], origin, self.grid))
+                blocks.append(blocks_of(merged, rows['label'], self.corner_of(cube), self.grid))
                 blocks[-1]['start'] += len(voxels)
                 blocks[-1]['island'] = self.islands[cube]
                 voxels.append(rows)
@@ -144,16 +146,19 @@ class Subsampled:
         """Rows that begin with metres within a cube, as the positions that `Terrain` takes."""
         return scaled_positions(values, self.grid, self.cubes.place(cube)[2] * CUBE_CELLS)
 
+    def corner_of(self, cube: int) -> np.ndarray:
+        return self.cubes.place(cube) * CUBE_CELLS * self.grid
+
     def voxels_of(self, cube: int) -> slice:
         return slice(self._starts[cube], self._starts[cube + 1])
 
-    def raw_points(self) -> Iterator[RawPoints]:
-        """All the cloud's own usable points, cube by cube."""
+    def raw_points(self, own: bool = True) -> Iterator[RawPoints]:
+        """All the cloud's own usable points, or else those of its surroundings, cube by cube."""
         for cube in range(len(self.cubes)):
             span = self.voxels_of(cube)
             cells = self._cells[span]
             means, surfaces = self.scene.voxels[span]['values'].copy(), self._surfaces(cube)
-            for runs, points in self.cubes.pieces(cube, own=True):
+            for runs, points in self.cubes.pieces(cube, own):
                 voxels = voxels_at(points['cell'], cells)
                 yield RawPoints(self, cube, runs, points, voxels, means, surfaces)
 

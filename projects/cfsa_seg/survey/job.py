@@ -111,7 +111,8 @@ def surveyor_for(settings: Settings, folder: Location, scratch: Location) -> Sur
     model, request = open_model(settings), settings.request
     model.controls(request)  # A request that does not suit it fails here once, not for each tile.
     fields, grid = model.spec.field_set, model.spec.grid
-    return Surveyor(settings.options, fields, grid, folder, scratch, request.trust_ground)
+    with_labels = request.trust_ground or (request.height_above_ground and request.needs_classes)
+    return Surveyor(settings.options, fields, grid, folder, scratch, with_labels)
 
 
 class Jobs:
@@ -127,14 +128,15 @@ class Jobs:
         self._neighbours = Neighbours([measured.outline for measured in self._placed])
 
     def of(self, tile: Tile) -> TileJob:
-        surveyor, vicinity = self._surveyor, None
+        surveyor, vicinity, versions = self._surveyor, None, [self._version]
         neighbours = self._near(tile, surveyor.margin)
         view = OVERVIEW_REACH * surveyor.grid
         in_view = self._near(tile, view) if surveyor.fields.heights else ()
         if neighbours or in_view:
             own = self._placed[self._indices[tile.source]]
             vicinity = Vicinity(surveyor, own, neighbours, in_view)
-        versions = [self._version, *(other.version for other in in_view or neighbours)]
+            # Its own too, in case it is replaced between its measuring and its labelling.
+            versions += [measured.version for measured in (own, *(in_view or neighbours))]
         premises = short_hash(repr(versions))
         return TileJob(tile, self._settings, vicinity, premises, surveyor.folder)
 
