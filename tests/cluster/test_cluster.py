@@ -234,7 +234,8 @@ def test_a_bucket_has_the_same_guard(s3, server, capsys):
         assert 'would overwrite the input' in refusal(
             's3://lidar/in/0.laz', '-o', same, '--overwrite'
         )
-    assert 's3://absent/' in refusal('in', '-o', 's3://absent/out') and not s3.exists('absent')
+    assert 's3://absent/out: no such file or bucket' in refusal('in', '-o', 's3://absent/out')
+    assert not s3.exists('absent')
     s3.pipe_file('lidar/in//hidden.laz', b'')
     assert 'has files with // in their names' in refusal('s3://lidar/in', '-o', 'out')
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ..errors import InputError
 from ..files import remove_folder
 from ..records import private_folder
 from ..urls import Location, StoreError, Url
@@ -64,12 +65,16 @@ class StoreTeam:
     """A store has no locks, so one process leads. It removes `scratch`, with any killed run's."""
 
     def __init__(self, folder: Url) -> None:
+        self._folder = folder
         self.scratch = private_folder(folder) / 'scratch'
         self.badge = private_folder(folder) / f'{uuid.uuid4().hex}.joined'
 
     def __enter__(self) -> 'StoreTeam':
-        self.scratch.mkdir()
-        self.badge.write_bytes(b'')  # A place where we may not write fails here, before the work.
+        try:  # A place where we may not write fails here, before the work.
+            self.scratch.mkdir()
+            self.badge.write_bytes(b'')
+        except FileNotFoundError as error:
+            raise InputError(f'{self._folder}: {error.strerror}') from None
         return self
 
     def __exit__(self, *error: object) -> None:
