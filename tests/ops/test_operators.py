@@ -18,7 +18,12 @@ def cases(n, k, c, dtype):
         torch.randint(n, (n // 3 + 1, k)),
     )
     offsets = ops.neighbour_offsets(xyz, lists)
+    raw, gains = torch.randn(5, n, k, dtype=dtype), 1 + learnt(5, n).sigmoid()
+    layers = [learnt(c, depth) / depth**0.5 for depth in (6, c + 1, c + 1, c + 6, c)]
     return {
+        'enhance': (raw, *layers),
+        'gained_products': (raw, gains),
+        'encoded_softmax_pool': (raw, gains, learnt(6, c), learnt(c, c) / c**0.5),
         'neighbour_offsets': (xyz, lists),
         'offset_products': (xyz, offsets),
         'encoded_moments': (xyz, offsets, learnt(8, c), learnt(c)),

@@ -8,6 +8,7 @@ from .. import ops
 from .lce import Geometry, dense
 from .mlp import MLP
 from .registry import register
+from .safee import GainedEncoding
 
 
 def pool_groups(rows: Tensor, scores: Tensor, k: int) -> Tensor:
@@ -44,9 +45,14 @@ class SAFSP(nn.Module):
         self.semantic_score = nn.Linear(channels, channels, bias=False)
         self.mlp = MLP(channels, out_channels)
 
-    def forward(self, geometry: Geometry, features: Tensor, neighbours: Tensor) -> Tensor:
-        rows = dense(geometry).flatten(0, 1)
-        geometric_scores = ops.linear(rows, self.geometric_score.weight)
+    def forward(
+        self, geometry: Geometry | GainedEncoding, features: Tensor, neighbours: Tensor
+    ) -> Tensor:
+        score = self.geometric_score.weight
+        if isinstance(geometry, GainedEncoding):
+            geometric = ops.encoded_softmax_pool(*geometry, score)
+        else:
+            rows = dense(geometry).flatten(0, 1)
+            geometric = pool_groups(rows, ops.linear(rows, score), neighbours.shape[1])
         semantic_scores = ops.linear(features, self.semantic_score.weight)
-        geometric = pool_groups(rows, geometric_scores, neighbours.shape[1])
         return self.mlp(geometric + ops.softmax_pool(features, semantic_scores, neighbours))

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from .. import ops
-from .mlp import batch_norm, scale_and_shift, track
+from .mlp import batch_norm, folded_with_norm, takes_statistics
 from .pyramid import Neighbourhood
 from .registry import register
-from .sync_norm import SumOverRanks, sharing_group
 
 
 class FoldedEncoding(NamedTuple):
@@ -49,9 +48,9 @@ class LCE(nn.Module):
 
     def forward(self, level: Neighbourhood) -> list[Geometry]:
         with ops.full_precision(level.xyz.device):
-            weight = self._reduced_weight()
-            scale, shift = scale_and_shift(self.norm, *self._statistics(weight, level))
-            folded = torch.cat([weight * scale, shift[None]])
+            is_needed = takes_statistics(self.norm, level.neighbours)
+            products = ops.offset_products(level.xyz, level.offsets) if is_needed else None
+            folded = folded_with_norm(self._reduced_weight(), self.norm, products)
         return [FoldedEncoding(level.xyz, level.offsets, w) for w in folded.split(self.channels, 1)]
 
     def _reduced_weight(self) -> Tensor:
@@ -61,19 +60,3 @@ class LCE(nn.Module):
             return nn.functional.pad(weight, (0, 0, 0, 3))
         centre, neighbour, difference, distance = weight.split(3)
         return torch.cat([difference - neighbour, distance, centre + neighbour])
-
-    def _statistics(self, weight: Tensor, level: Neighbourhood) -> tuple[Tensor, Tensor]:
-        norm, group = self.norm, sharing_group(self.norm)
-        if not norm.training or (group is None and level.neighbours.numel() == 1):
-            return norm.running_mean, norm.running_var
-        products = ops.offset_products(level.xyz, level.offsets)
-        if group is not None:
-            products = SumOverRanks.apply(products, group)
-        count = products[7, 7]  # The eighth number is the constant 1.
-        products = products / count
-        centre = products[7, :7]
-        covariance = products[:7, :7] - torch.outer(centre, centre)
-        mean = (centre @ weight.double()).to(weight.dtype)
-        variance = (covariance @ weight.double() * weight).sum(0).clamp(min=0).to(weight.dtype)
-        track(norm, mean, variance, count)
-        return mean, variance

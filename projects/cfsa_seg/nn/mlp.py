@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .. import ops
-from .sync_norm import pooled_statistics, sharing_group
+from .sync_norm import SumOverRanks, pooled_statistics, sharing_group
 
 BatchNorm = Any  # nn.BatchNorm1d, or what a conversion to SyncBatchNorm has put in its place.
 
@@ -33,6 +33,30 @@ def track(norm: BatchNorm, mean: Tensor, variance: Tensor, count: int | Tensor) 
     momentum = 1 / int(norm.num_batches_tracked) if norm.momentum is None else norm.momentum
     norm.running_mean.lerp_(mean, momentum)
     norm.running_var.lerp_(variance * (count / (count - 1)), momentum)
+
+
+def takes_statistics(norm: BatchNorm, samples: Tensor) -> bool:
+    """Whether it learns from a batch with as many samples. A single one has no variance."""
+    return norm.training and (sharing_group(norm) is not None or samples.numel() > 1)
+
+
+def folded_with_norm(weight: Tensor, norm: BatchNorm, products: Tensor | None) -> Tensor:
+    """The (D + 1, C) weight that maps g = [x, 1] to norm(x W), for a (D, C) weight.
+
+    `products` is the batch's sum of g gᵀ in float64, if the norm `takes_statistics`.
+    """
+    mean, variance = norm.running_mean, norm.running_var
+    if norm.training and products is not None:
+        group = sharing_group(norm)
+        sums = products if group is None else SumOverRanks.apply(products, group)
+        count = sums[-1, -1]
+        centre = sums[-1, :-1] / count
+        covariance = sums[:-1, :-1] / count - torch.outer(centre, centre)
+        mean = (centre @ weight.double()).to(weight.dtype)
+        variance = (covariance @ weight.double() * weight).sum(0).clamp(min=0).to(weight.dtype)
+        track(norm, mean, variance, count)
+    scale, shift = scale_and_shift(norm, mean, variance)
+    return torch.cat([weight * scale, shift[None]])
 
 
 def normalise(norm: BatchNorm, rows: Tensor, act: bool) -> Tensor:

@@ -4,9 +4,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .. import ops
+from .attentive import SAFSP
 from .mlp import MLP
 from .pyramid import Neighbourhood
 from .registry import PartConfig, build, register
+from .safee import SAFEE
 
 
 @register
@@ -28,6 +30,9 @@ class ResidualBlock(nn.Module):
 
     def forward(self, features: Tensor, level: Neighbourhood) -> Tensor:
         rows = self.narrow(features)
-        for pooling, geometry in zip(self.poolings, self.encoding(level)):
+        # Not their subclasses, which may count on a tensor.
+        is_fused = type(self.encoding) is SAFEE and all(type(p) is SAFSP for p in self.poolings)
+        geometries = self.encoding(level, computed=False) if is_fused else self.encoding(level)
+        for pooling, geometry in zip(self.poolings, geometries):
             rows = pooling(geometry, rows, level.neighbours)
         return F.leaky_relu_(self.widen(rows).add_(self.shortcut(features)), ops.SLOPE)

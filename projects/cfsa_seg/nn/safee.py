@@ -1,21 +1,26 @@
 """Self-attentional feature extended expression (paper 2, eq. 1-8)."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .. import ops
-from .attentive import pool_groups
-from .lce import Geometry
-from .mlp import MLP, batch_norm, normalise
+from .mlp import MLP, batch_norm, folded_with_norm, takes_statistics
 from .pyramid import Neighbourhood
 from .registry import register
 
 
+class GainedEncoding(NamedTuple):
+    """An (N, K, C) encoding that is not computed yet, so that SA-FSP need never store it."""
+
+    raw: Tensor  # (7, N, K)
+    gains: Tensor  # (7, N)
+    weight: Tensor  # (8, C), for [raw ⊙ gains, 1]
+
+
 class Enhancement(nn.Module):
-    """Eq. 6-8: a gate for each channel of a point's (K, C) raw features."""
+    """Eq. 6-8: (C, N, K) raw features to the (C, N) gains 1 + sigmoid(gate) that enhance them."""
 
     def __init__(self, channels: int, hidden: int) -> None:
         super().__init__()
@@ -25,22 +30,33 @@ class Enhancement(nn.Module):
         self.gate = nn.Linear(hidden, channels)
 
     def forward(self, raw: Tensor) -> Tensor:
-        count, k, channels = raw.shape
-        f = f_raw = normalise(self.norm, raw.flatten(0, 1), act=False)
-        layer: Any
-        for layer in self.layers:
-            f = ops.linear(f, layer.weight, layer.bias, act=True)
+        hidden, channels = self.gate.in_features, self.gate.out_features
+        products = None
+        if takes_statistics(self.norm, raw[0]):
+            products = ops.gained_products(raw, torch.ones_like(raw[..., 0]))
+        identity = torch.eye(channels, dtype=self.mix.weight.dtype, device=raw.device)
+        norm = folded_with_norm(identity, self.norm, products)
+
+        def after_norm(weight: Tensor, bias: Tensor) -> Tensor:
+            folded = (weight[:, None] * norm).sum(2)
+            return torch.cat([folded[:, :-1], folded[:, -1:] + bias[:, None]], 1)
+
+        layers: Any = list(self.layers)
+        first = after_norm(layers[0].weight, layers[0].bias)
+        later = (torch.cat([layer.weight, layer.bias[:, None]], 1) for layer in layers[1:])
         # f_att is the same for all neighbours, so its share of the MLP is computed once a point.
-        w_raw, w_f, w_att = self.mix.weight.split([channels, f.shape[1], f.shape[1]], 1)
-        shared = ops.linear(pool_groups(f, f, k), w_att, self.mix.bias)
-        mixed = ops.linear(f_raw, w_raw).add_(ops.linear(f, w_f)).view(count, k, -1)
-        gate = self.gate(F.leaky_relu_(mixed + shared[:, None], ops.SLOPE).sum(1) / k)
-        return raw * (1 + gate.sigmoid())[:, None]
+        w_raw, w_f, w_att = self.mix.weight.split([channels, hidden, hidden], 1)
+        mix = torch.cat([after_norm(w_raw, self.mix.bias), w_f], 1)
+        mixed = ops.enhance(raw, first, *later, mix, w_att)
+        return 1 + torch.addmm(self.gate.bias[:, None], self.gate.weight, mixed).sigmoid()
 
 
 @register
 class SAFEE(nn.Module):
-    """Spatial and orientation features, each enhanced, then one MLP for each stage."""
+    """Spatial and orientation features, each enhanced, then one MLP for each stage.
+
+    Every norm follows a linear map of seven numbers at most, and folds into the weights like LCE's.
+    """
 
     def __init__(self, channels: int, stages: int = 2) -> None:
         super().__init__()
@@ -48,10 +64,16 @@ class SAFEE(nn.Module):
         self.spatial, self.orientation = Enhancement(4, hidden), Enhancement(3, hidden)
         self.mlps = nn.ModuleList(MLP(7, channels) for _ in range(stages))
 
-    def forward(self, level: Neighbourhood) -> list[Geometry]:
+    def forward(self, level: Neighbourhood, computed: bool = True) -> list[Tensor | GainedEncoding]:
         # Contiguous, so that atan2 vectorises.
         dx, dy, dz, distance = level.offsets.movedim(-1, 0).contiguous().unbind()
         # atan2 is finite for the point itself, a duplicate and a vertical neighbour.
-        angles = torch.stack([dz.atan2(dx.hypot(dy)), dy.atan2(dx), distance], -1)
-        rows = torch.cat([self.spatial(level.offsets), self.orientation(angles)], -1).flatten(0, 1)
-        return [mlp(rows).view(*level.neighbours.shape, -1) for mlp in self.mlps]
+        raw = torch.stack([dx, dy, dz, distance, dz.atan2(dx.hypot(dy)), dy.atan2(dx), distance])
+        mlps: Any = self.mlps
+        with ops.full_precision(raw.device):
+            gains = torch.cat([self.spatial(raw[:4]), self.orientation(raw[4:])])
+            is_needed = any(takes_statistics(mlp.norm, distance) for mlp in mlps)
+            products = ops.gained_products(raw, gains) if is_needed else None
+            weights = [folded_with_norm(mlp.linear.weight.T, mlp.norm, products) for mlp in mlps]
+        encoding = ops.encode_gained if computed else GainedEncoding
+        return [encoding(raw, gains, weight) for weight in weights]

@@ -15,6 +15,7 @@ from .knn import knn
 from .linear import linear
 from .norm import batch_norm_act
 from .pooling import gate, gathered_moments, neighbour_max, neighbour_sum, softmax_pool
+from .safee import encode_gained, encoded_softmax_pool, enhance, gained_products
 from .sampling import first_kept, smallest
 
 __all__ = [
@@ -22,10 +23,14 @@ __all__ = [
     'add_edges',
     'batch_norm_act',
     'curve_keys',
+    'encode_gained',
     'encode_geometry',
     'encoded_moments',
+    'encoded_softmax_pool',
+    'enhance',
     'first_kept',
     'full_precision',
+    'gained_products',
     'gate',
     'gathered_moments',
     'knn',

@@ -1,6 +1,6 @@
 """The kernels as differentiable functions of contiguous tensors, under their operators' names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
 
-from . import edges, geometry, norm, pooling, sampling
+from . import edges, enhancement, gained, geometry, norm, pooling, sampling
 from .cell_trees import bounds
 from .threads import run_each, spans
 
@@ -23,7 +23,7 @@ def _run(kernel: Callable, rows: int, cost: int, *arguments: Any) -> list[Any]:
     return run_each(kernel, spans(rows, _GRAIN // max(cost, 1)), *arrays)
 
 
-def _added(shares: list[np.ndarray]) -> Tensor:
+def _added(shares: Sequence[np.ndarray]) -> Tensor:
     return torch.from_numpy(np.sum(shares, 0))
 
 
@@ -100,6 +100,66 @@ class _EncodedMoments(Function):
         return None, None, grad[:-1], grad[-1]
 
 
+def _arrays(tensors: Sequence[Tensor]) -> tuple[np.ndarray, ...]:
+    return tuple(tensor.detach().numpy() for tensor in tensors)
+
+
+def _by_points(raw: Tensor, width: int) -> tuple[int, int]:
+    """The size of a job that gives each neighbour a softmax of this width."""
+    return raw.shape[1], _SOFTMAX_COST * raw.shape[2] * width
+
+
+class _Enhance(Function):
+    @staticmethod
+    def forward(ctx: Any, raw: Tensor, *weights: Tensor) -> Tensor:
+        out = raw.new_empty(len(weights[0]), raw.shape[1])
+        _run(enhancement.forward, *_by_points(raw, len(out)), raw, _arrays(weights), out)
+        ctx.save_for_backward(raw, *weights)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        raw, *weights = ctx.saved_tensors
+        shares = _run(
+            enhancement.backward, *_by_points(raw, len(grad)), raw, _arrays(weights), grad
+        )
+        return None, *(_added(share).to(grad.dtype) for share in zip(*shares))
+
+
+class _GainedProducts(Function):
+    @staticmethod
+    def forward(ctx: Any, raw: Tensor, gains: Tensor) -> Tensor:
+        ctx.save_for_backward(raw, gains)
+        return _added(_run(gained.products_forward, *_by_points(raw, 1), raw, gains))
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
+        raw, gains = ctx.saved_tensors
+        symmetric, out = (grad + grad.T).to(raw.dtype), torch.empty_like(gains)
+        _run(gained.products_backward, *_by_points(raw, 1), raw, gains, symmetric, out)
+        return None, out.div_(gains)
+
+
+class _EncodedSoftmaxPool(Function):
+    @staticmethod
+    def forward(ctx: Any, *inputs: Tensor) -> Tensor:
+        raw, _, _, score = inputs
+        out, ctx.size = raw.new_empty(raw.shape[1], len(score)), _by_points(raw, len(score))
+        _run(gained.pool_forward, *ctx.size, *inputs, out)
+        ctx.save_for_backward(*inputs)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        _, gains, _, _ = inputs = ctx.saved_tensors
+        out = torch.empty_like(gains)
+        shares = _run(gained.pool_backward, *ctx.size, *inputs, grad, out)
+        return None, out.div_(gains), *map(_added, zip(*shares))
+
+
 class _NeighbourSum(Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, neighbours: Tensor) -> Tensor:
@@ -169,8 +229,7 @@ class _SoftmaxPool(Function):
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         grads = [torch.empty_like(tensor) for tensor in ctx.saved_tensors[:2]]
-        saved = tuple(tensor.detach().numpy() for tensor in ctx.saved_tensors)
-        _run(pooling.softmax_backward, *ctx.size, grad, saved, *grads)
+        _run(pooling.softmax_backward, *ctx.size, grad, _arrays(ctx.saved_tensors), *grads)
         return *grads, None
 
 
@@ -232,6 +291,9 @@ class _BatchNormAct(Function):
 
 batch_norm_act = _BatchNormAct.apply
 encoded_moments = _EncodedMoments.apply
+enhance = _Enhance.apply
+gained_products = _GainedProducts.apply
+encoded_softmax_pool = _EncodedSoftmaxPool.apply
 neighbour_sum = _NeighbourSum.apply
 neighbour_max = _NeighbourMax.apply
 gathered_moments = _GatheredMoments.apply

@@ -45,7 +45,7 @@ def _call(builder: Any, name: str, result: ir.Type, *args: Any, flags: tuple = (
     return builder.call(function, args, fastmath=flags)
 
 
-def _has(context: Any, feature: str) -> bool:
+def has_feature(context: Any, feature: str) -> bool:
     """Whether the processor that we compile for has it."""
     return f'+{feature}' in context.codegen().magic_tuple()[2].split(',')
 
@@ -54,16 +54,16 @@ def _suffix(vector: Vector) -> str:
     return f'v{LANES}{vector.dtype.name[0]}{vector.dtype.bitwidth}'
 
 
-def _splat(builder: Any, scalar: Any) -> Any:
-    blank = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
+def splat(builder: Any, scalar: Any, lanes: int = LANES) -> Any:
+    blank = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
     first = builder.insert_element(blank, scalar, _I32(0))
-    return builder.shuffle_vector(first, blank, ir.VectorType(_I32, LANES)([0] * LANES))
+    return builder.shuffle_vector(first, blank, ir.VectorType(_I32, lanes)(None))
 
 
 def _as_vector(context: Any, builder: Any, value: Any, kind: types.Type, vector: Vector) -> Any:
     if isinstance(kind, Vector):
         return value
-    return _splat(builder, context.cast(builder, value, kind, vector.dtype))
+    return splat(builder, context.cast(builder, value, kind, vector.dtype))
 
 
 def _address(context: Any, builder: Any, kinds: tuple, args: tuple) -> Any:
@@ -73,9 +73,40 @@ def _address(context: Any, builder: Any, kinds: tuple, args: tuple) -> Any:
     return builder.bitcast(address, context.get_value_type(Vector(kinds[0].dtype)).as_pointer())
 
 
-def _first_lanes(context: Any, builder: Any, count: Any, kind: types.Type) -> Any:
-    limit = _splat(builder, context.cast(builder, count, kind, types.int32))
-    return builder.icmp_signed('<', ir.VectorType(_I32, LANES)(list(range(LANES))), limit)
+def _first_lanes(builder: Any, count: Any, lanes: int = LANES) -> Any:
+    limit = splat(builder, builder.trunc(count, _I32), lanes)
+    return builder.icmp_signed('<', ir.VectorType(_I32, lanes)(list(range(lanes))), limit)
+
+
+def _masked(action: str, kind: Any) -> str:
+    return f'llvm.masked.{action}.v{kind.count}{kind.element.intrinsic_name}.p0'
+
+
+def read(builder: Any, address: Any, count: Any, kind: Any) -> Any:
+    """The instructions of `load`, for a vector of any length."""
+    address = builder.bitcast(address, kind.as_pointer())
+    mask = _first_lanes(builder, count, kind.count)
+    return _call(builder, _masked('load', kind), kind, address, _I32(_ALIGNMENT), mask, kind(None))
+
+
+def write(context: Any, builder: Any, count: Any, places: list[tuple[Any, Any]]) -> None:
+    """The instructions of `store`, for pairs of an address and a vector."""
+    kind, done = places[0][1].type, builder.append_basic_block()
+    # Without AVX-512, AMD's masked stores take ten times as long as whole ones.
+    whole_or_half = [('>=', kind.count), ('==', kind.count // 2)]
+    for sign, lanes in [] if has_feature(context, 'avx512f') else whole_or_half:
+        with builder.if_then(builder.icmp_signed(sign, count, count.type(lanes))):
+            for address, vector in places:
+                which = ir.VectorType(_I32, lanes)(list(range(lanes)))
+                part = builder.shuffle_vector(vector, vector, which)
+                builder.store(part, builder.bitcast(address, part.type.as_pointer()), _ALIGNMENT)
+            builder.branch(done)
+    name, mask = _masked('store', kind), _first_lanes(builder, count, kind.count)
+    for address, vector in places:
+        address = builder.bitcast(address, kind.as_pointer())
+        _call(builder, name, ir.VoidType(), vector, address, _I32(_ALIGNMENT), mask)
+    builder.branch(done)
+    builder.position_at_end(done)
 
 
 @intrinsic
@@ -85,10 +116,8 @@ def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: tuple) -> Any:
         address = _address(context, builder, signature.args, args)
-        mask = _first_lanes(context, builder, args[2], signature.args[2])
-        zeros = context.get_value_type(vector)(None)
-        name = f'llvm.masked.load.{_suffix(vector)}.p0'
-        return _call(builder, name, zeros.type, address, _I32(_ALIGNMENT), mask, zeros)
+        count = context.cast(builder, args[2], signature.args[2], types.int32)
+        return read(builder, address, count, context.get_value_type(vector))
 
     return vector(array, offset, count), emit
 
@@ -112,18 +141,8 @@ def store(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: tuple) -> Any:
         address = _address(context, builder, signature.args, args)
-        mask = _first_lanes(context, builder, args[2], signature.args[2])
-        name = f'llvm.masked.store.{_suffix(vector)}.p0'
         count = context.cast(builder, args[2], signature.args[2], types.int32)
-        # Without AVX-512, AMD's masked stores take ten times as long as whole ones.
-        is_whole = builder.icmp_signed('>=', count, _I32(LANES))
-        if _has(context, 'avx512f'):
-            is_whole = cgutils.false_bit
-        with builder.if_else(is_whole) as (whole, partial):
-            with whole:
-                builder.store(args[3], address, align=_ALIGNMENT)
-            with partial:
-                _call(builder, name, ir.VoidType(), args[3], address, _I32(_ALIGNMENT), mask)
+        write(context, builder, count, [(address, args[3])])
 
     return types.void(array, offset, count, vector), emit
 
@@ -153,12 +172,12 @@ def store_selected(_: Any, array: Any, offset: Any, mask: Any, vector: Any) -> A
 
     def emit(context: Any, builder: Any, signature: Any, args: tuple) -> Any:
         address, lanes = _address(context, builder, signature.args, args), args[3]
-        if vector.dtype.bitwidth == 32 and _has(context, 'avx512f'):
+        if vector.dtype.bitwidth == 32 and has_feature(context, 'avx512f'):
             name = f'llvm.x86.avx512.mask.compress.{_suffix(vector)}'
             packed = _call(builder, name, lanes.type, lanes, lanes.type(None), args[2])
             builder.store(packed, address, align=_ALIGNMENT)
             return
-        if vector.dtype.bitwidth == 32 and _has(context, 'avx2'):
+        if vector.dtype.bitwidth == 32 and has_feature(context, 'avx2'):
             _store_by_table(context, builder, address, args[2], lanes)
             return
         # LLVM's portable form branches on each lane. This one writes them all and skips ahead.
@@ -259,7 +278,7 @@ def first_lanes(_: Any, count: Any) -> Any:
     """The mask that is true in the first `count` lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: tuple) -> Any:
-        return _first_lanes(context, builder, args[0], signature.args[0])
+        return _first_lanes(builder, context.cast(builder, args[0], signature.args[0], types.int32))
 
     return Vector(types.boolean)(count), emit
 
