@@ -21,6 +21,7 @@ def cases(n, k, c, dtype):
     raw, gains = torch.randn(5, n, k, dtype=dtype), 1 + learnt(5, n).sigmoid()
     layers = [learnt(c, depth) / depth**0.5 for depth in (6, c + 1, c + 1, c + 6, c)]
     return {
+        'attention': (learnt(2, n // 9 + 1, c), learnt(2, n, c), learnt(2, n, k), c**-0.5),
         'enhance': (raw, *layers),
         'gained_products': (raw, gains),
         'encoded_softmax_pool': (raw, gains, learnt(6, c), learnt(c, c) / c**0.5),

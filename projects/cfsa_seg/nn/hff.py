@@ -1,15 +1,13 @@
 """Hierarchical feature fusion (paper 1, eq. 6-8)."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..ops.dispatch import kernels_enabled
+from .. import ops
 from .levels import Levels
 from .mlp import MLP
 from .registry import register
@@ -25,19 +23,10 @@ class Fusion(nn.Module):
         self.scale = attention**-0.5
 
     def forward(self, fine: Tensor, coarse: Tensor, batch: int) -> Tensor:
-        # The CPU's backward pass gives each head one thread, so groups of queries pose as heads.
-        is_split = self.training and fine.is_cpu and kernels_enabled()
-        heads = math.gcd(len(coarse) // batch, torch.get_num_threads()) if is_split else 1
-        keys, values = (
-            mlp(fine).unflatten(0, (batch, 1, -1)).expand(-1, heads, -1, -1)
-            for mlp in (self.key, self.value)
-        )
-        queries = self.query(coarse).unflatten(0, (batch, heads, -1))
-        if kernels_enabled():
-            context = F.scaled_dot_product_attention(queries, keys, values)
-        else:  # FLOP counters do not know the CPU's fused attention.
-            context = (queries * self.scale @ keys.mT).softmax(-1) @ values
-        return self.mlp(torch.cat([coarse, context.flatten(0, 2)], 1))
+        keys, values = (mlp(fine).unflatten(0, (batch, -1)) for mlp in (self.key, self.value))
+        queries = self.query(coarse).unflatten(0, (batch, -1))
+        context = ops.attention(queries, keys, values, self.scale)
+        return self.mlp(torch.cat([coarse, context.flatten(0, 1)], 1))
 
 
 @register

@@ -1,5 +1,6 @@
 """Operators on points. They need PyTorch and numba, but nothing of OpenMMLab."""
 
+from .attention import attention
 from .cells import curve_keys, nearest_to_means
 from .dispatch import full_precision, plain_pytorch, tracing
 from .edges import add_edges
@@ -21,6 +22,7 @@ from .sampling import first_kept, smallest
 __all__ = [
     'SLOPE',
     'add_edges',
+    'attention',
     'batch_norm_act',
     'curve_keys',
     'encode_gained',

@@ -6,15 +6,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .cpu.dense import linear_forward
+from .cpu import functions
 from .cpu.geometry import SLOPE
-from .cpu.threads import run_each, spans
 from .dispatch import autocasting, kernels_enabled
 
 # oneDNN is up to twice as fast as MKL on AMD processors and on narrow layers, but compiles a
 # routine for each new shape, which small products do not repay.
 _MIN_PRODUCTS = 2_000_000
 _MAX_NARROW_WEIGHTS = 256 * 256  # Our kernel needs them all in the second-level cache.
+_MAX_NARROW_LEARNT = 64 * 64  # In training it wins only where memory is the limit.
 
 
 def linear(
@@ -30,9 +30,11 @@ def linear(
     )
     is_predicting = not torch.is_grad_enabled()
     if is_ours and is_predicting and weight.numel() <= _MAX_NARROW_WEIGHTS:
-        return _narrow_product(rows, weight, bias, act, plus)
+        return functions.narrow_product(rows, weight, bias, SLOPE if act else 1.0, plus)
     is_large = is_ours and len(rows) * weight.numel() >= _MIN_PRODUCTS
-    if not (is_large and torch.backends.mkldnn.is_available()):
+    if is_large and weight.numel() <= _MAX_NARROW_LEARNT:
+        out = functions.narrow_linear(rows, weight, bias)
+    elif not (is_large and _suits_onednn(is_predicting)):
         out = F.linear(rows, weight, bias)
     elif is_predicting and plus is None:
         return _product(rows, weight, bias, act)
@@ -43,22 +45,10 @@ def linear(
     return F.leaky_relu_(out, SLOPE) if act else out
 
 
-def _narrow_product(
-    rows: Tensor, weight: Tensor, bias: Tensor | None, act: bool, plus: Tensor | None
-) -> Tensor:
-    (count, depth), width = rows.shape, weight.shape[0]
-    out = rows.new_empty(count, width)
-    bias = rows.new_zeros(width) if bias is None else bias
-    if (depth, width) != (weight.shape[1], *bias.shape):  # The kernel would read past them.
-        raise ValueError(f'{tuple(weight.shape)} weights do not fit the rows or the bias')
-    added = out[:0] if plus is None else plus.expand_as(out).float()
-    if added.stride(1) != 1:
-        added = added.contiguous()
-    tensors = rows.contiguous(), weight.contiguous(), bias.contiguous(), added
-    arrays = [tensor.detach().numpy() for tensor in tensors]
-    jobs = spans(count, grain=_MIN_PRODUCTS // max(weight.numel(), 1))
-    run_each(linear_forward, jobs, *arrays, SLOPE if act else 1.0, out.numpy())
-    return out
+def _suits_onednn(is_predicting: bool) -> bool:
+    """With AVX2, MKL is as fast on wide layers, and its gradient needs no transposed copy."""
+    has_avx2_only = torch.backends.cpu.get_cpu_capability() == 'AVX2'
+    return torch.backends.mkldnn.is_available() and (is_predicting or not has_avx2_only)
 
 
 def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None, act: bool = False) -> Tensor:

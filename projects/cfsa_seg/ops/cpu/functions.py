@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
 
-from . import edges, enhancement, gained, geometry, norm, pooling, sampling
+from . import attention as attending
+from . import dense, edges, enhancement, gained, geometry, norm, pooling, sampling
 from .cell_trees import bounds
 from .threads import run_each, spans
 
 _GRAIN = 1 << 16  # Elements that repay a thread's start.
 # What a step costs, roughly, in elements that are only added. It decides when to use threads.
 _LOOKUP_COST, _ENCODING_COST, _SOFTMAX_COST, _OFFSET_COST = 4, 4, 8, 16
+_PRODUCTS_AN_ELEMENT = 16  # In a matrix product.
 
 
 def _run(kernel: Callable, rows: int, cost: int, *arguments: Any) -> list[Any]:
@@ -250,6 +252,62 @@ class _Gate(Function):
         return *grads, grad
 
 
+def narrow_product(
+    rows: Tensor, weight: Tensor, bias: Tensor | None, slope: float, plus: Tensor | None
+) -> Tensor:
+    """`ops.linear`, without a gradient."""
+    (count, depth), width = rows.shape, weight.shape[0]
+    out = rows.new_empty(count, width)
+    bias = rows.new_zeros(width) if bias is None else bias
+    if (depth, width) != (weight.shape[1], *bias.shape):  # The kernel would read past them.
+        raise ValueError(f'{tuple(weight.shape)} weights do not fit the rows or the bias')
+    added = out[:0] if plus is None else plus.expand_as(out).float()
+    if added.stride(1) != 1:
+        added = added.contiguous()
+    cost = weight.numel() // _PRODUCTS_AN_ELEMENT
+    _run(dense.linear_forward, count, cost, rows, weight, bias, *_arrays([added]), slope, out)
+    return out
+
+
+class _NarrowLinear(Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(rows, weight)
+        return narrow_product(rows, weight, bias, 1.0, None)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (rows, weight), (needs_rows, _, needs_bias) = ctx.saved_tensors, ctx.needs_input_grad
+        out = rows.new_empty(len(rows) if needs_rows else 0, rows.shape[1])
+        cost = weight.numel() // _PRODUCTS_AN_ELEMENT
+        shares = _run(dense.linear_backward, len(rows), cost, grad, rows, weight, out)
+        return out if needs_rows else None, _added(shares), grad.sum(0) if needs_bias else None
+
+
+class _Attention(Function):
+    @staticmethod
+    def forward(ctx: Any, *inputs: Tensor) -> Tensor:
+        queries, _, values = inputs = tuple(rows.contiguous() for rows in inputs)
+        out, log_masses = (
+            values.new_empty(len(queries), values.shape[1]),
+            values.new_empty(len(queries)),
+        )
+        ctx.size = len(queries), values.numel()
+        _run(attending.forward, *ctx.size, _arrays(inputs), out, log_masses)
+        ctx.save_for_backward(*inputs, out, log_masses)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
+        *inputs, out, log_masses = ctx.saved_tensors
+        offsets = -torch.stack([log_masses, (grad * out).sum(1)])
+        grad_queries = torch.empty_like(inputs[0])
+        shares = _run(attending.backward, *ctx.size, _arrays(inputs), grad, offsets, grad_queries)
+        return grad_queries, *map(_added, zip(*shares))
+
+
 class _BatchNormAct(Function):
     @staticmethod
     def forward(
@@ -289,11 +347,13 @@ class _BatchNormAct(Function):
         return out, grad_weight, grad_bias, None, None
 
 
+attention = _Attention.apply
 batch_norm_act = _BatchNormAct.apply
 encoded_moments = _EncodedMoments.apply
 enhance = _Enhance.apply
 gained_products = _GainedProducts.apply
 encoded_softmax_pool = _EncodedSoftmaxPool.apply
+narrow_linear = _NarrowLinear.apply
 neighbour_sum = _NeighbourSum.apply
 neighbour_max = _NeighbourMax.apply
 gathered_moments = _GatheredMoments.apply

@@ -9,21 +9,19 @@ from typing import Any
 import numpy as np
 
 from .geometry import SLOPE
-from .matrices import copied, get, multiply, put, scratch
+from .matrices import TILE_ROWS, copied, get, multiply, put, scratch
 from .simd import LANES, full, item, load, store, total
 from .threads import borrowing, kernel
 from .tiles import add_dots, soften, through_activation
 
 Array = np.ndarray
 
-_TILE_ROWS = 96  # A multiple of every height in which `multiply` works.
-
 
 @kernel
 def _input_tile(raw: Array) -> tuple[int, Array]:
     """The points of a tile, and room for their x, a column for each neighbour."""
     depth, _, count = raw.shape
-    points = max(_TILE_ROWS // count, 1)
+    points = max(TILE_ROWS // count, 1)
     x = scratch(depth + 1, points * count, raw)
     x[depth] = 1
     return points, x

@@ -16,6 +16,7 @@ from .simd import LANES, Vector, aligned, has_feature, intrinsic, read, splat, w
 
 Array = np.ndarray
 
+TILE_ROWS = 96  # For callers: a multiple of every height in which `multiply` works.
 _INDEX = ir.IntType(64)
 _SHORT, _NARROW = 4, 8  # The rows of a tile at the bottom, and of one at the right edge.
 

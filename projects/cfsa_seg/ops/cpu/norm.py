@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .simd import LANES, full, load, store, where
-from .threads import kernel
+from .simd import LANES, full, load, prefetch, store, where
+from .threads import borrowing, kernel
 
 Array = np.ndarray
 _RUN = 64  # Rows summed in the working precision before the sums move to float64.
 
 
-@kernel
+@borrowing
 def _flush(sums: Array, partial: Array, c: int, first: object, second: object) -> None:
     store(partial, 0, LANES, first)
     store(partial, LANES, LANES, second)
@@ -27,6 +27,7 @@ def power_sums(first: int, last: int, rows: Array) -> Array:
         for c in range(0, width, LANES):
             origin, plain, squares = load(rows, c, width - c), full(rows, 0), full(rows, 0)
             for i in range(start, min(start + _RUN, last)):
+                prefetch(rows, (i + _RUN) * width + c)
                 x = load(rows, i * width + c, width - c) - origin
                 plain += x
                 squares += x * x
@@ -57,6 +58,8 @@ def grad_sums(first: int, last: int, grad: Array, rows: Array, terms: Array, slo
             mean, scale = load(terms, c, lanes), load(terms, width + c, lanes)
             bias, plain, products = load(terms, 2 * width + c, lanes), full(rows, 0), full(rows, 0)
             for i in range(start, min(start + _RUN, last)):
+                prefetch(rows, (i + _RUN) * width + c)
+                prefetch(grad, (i + _RUN) * width + c)
                 x, g = load(rows, i * width + c, lanes) - mean, load(grad, i * width + c, lanes)
                 g = where(x * scale + bias > 0, g, g * slope)
                 plain += g

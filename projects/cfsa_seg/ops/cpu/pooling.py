@@ -16,13 +16,27 @@ from .simd import (
     largest,
     load,
     maximum,
+    prefetch,
     store,
     total,
     where,
 )
-from .threads import inlined, kernel
+from .threads import borrowing, inlined, kernel
 
 Array = np.ndarray
+
+
+@borrowing
+def _owned(first: int, last: int, neighbours: Array, i: int, out: Array) -> int:
+    """Put list i's rows from `first` to `last` in `out`, and count them.
+
+    With no branch, since on a shuffled cloud the processor would guess it wrong half of the time.
+    """
+    count, found = neighbours.shape[1], 0
+    for j in range(i * count, (i + 1) * count):
+        row = out[np.uint64(found)] = item(neighbours, j)
+        found += (first <= row) & (row < last)
+    return found
 
 
 @kernel
@@ -38,14 +52,14 @@ def sum_forward(first: int, last: int, rows: Array, neighbours: Array, out: Arra
 
 @kernel
 def sum_backward(first: int, last: int, grad: Array, neighbours: Array, out: Array) -> None:
-    width, count = grad.shape[1], neighbours.shape[1]
+    width, owned = grad.shape[1], np.empty(neighbours.shape[1], np.int64)
     out[first:last] = 0
     for i in range(len(neighbours)):
-        for j in range(i * count, (i + 1) * count):
-            row = item(neighbours, j)
-            if first <= row < last:
-                for c in range(0, width, LANES):
-                    add_to(out, row * width + c, width - c, load(grad, i * width + c, width - c))
+        count = _owned(first, last, neighbours, i, owned)
+        for c in range(0, width, LANES):
+            share = load(grad, i * width + c, width - c)
+            for j in range(count):
+                add_to(out, item(owned, j) * width + c, width - c, share)
 
 
 @kernel
@@ -74,13 +88,10 @@ def max_backward(
     width, count = grad.shape[1], neighbours.shape[1]
     out[first:last] = 0
     for i in range(len(neighbours)):
-        for j in range(count):
-            row = item(neighbours, i * count + j)
+        for c in range(width):
+            row = item(neighbours, i * count + np.int64(item(winners, i * width + c)))
             if first <= row < last:
-                for c in range(0, width, LANES):
-                    place = load(winners, i * width + c, width - c) - j
-                    won = where(place * place < 0.5, load(grad, i * width + c, width - c), 0)
-                    add_to(out, row * width + c, width - c, won)
+                out[np.uint64(row), np.uint64(c)] += item(grad, i * width + c)
 
 
 @inlined
@@ -169,21 +180,26 @@ def softmax_backward(
 ) -> None:
     """`saved` holds the arrays of `softmax_forward`."""
     rows, scores, neighbours, pooled, norms = saved
-    width, count = rows.shape[1], neighbours.shape[1]
+    width, owned = rows.shape[1], np.empty(neighbours.shape[1], np.int64)
     grad_rows[first:last] = 0
     grad_scores[first:last] = 0
     for i in range(len(neighbours)):
+        for j in range(_owned(first, last, neighbours, min(i + 1, len(neighbours) - 1), owned)):
+            for at in range(item(owned, j) * width, (item(owned, j) + 1) * width, LANES):
+                prefetch(rows, at)
+                prefetch(scores, at)
+                prefetch(grad_rows, at)
+                prefetch(grad_scores, at)
+        count = _owned(first, last, neighbours, i, owned)
         for c in range(0, width, LANES):
             lanes = width - c
             peak, result = load(norms, 2 * i * width + c, lanes), load(pooled, i * width + c, lanes)
             scaled = load(grad, i * width + c, lanes) / load(norms, (2 * i + 1) * width + c, lanes)
-            for j in range(i * count, (i + 1) * count):
-                row = item(neighbours, j)
-                if first <= row < last:
-                    at = row * width + c
-                    share = exp(load(scores, at, lanes) - peak) * scaled
-                    add_to(grad_rows, at, lanes, share)
-                    add_to(grad_scores, at, lanes, share * (load(rows, at, lanes) - result))
+            for j in range(count):
+                at = item(owned, j) * width + c
+                share = exp(load(scores, at, lanes) - peak) * scaled
+                add_to(grad_rows, at, lanes, share)
+                add_to(grad_scores, at, lanes, share * (load(rows, at, lanes) - result))
 
 
 @inlined

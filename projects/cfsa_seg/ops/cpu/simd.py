@@ -136,6 +136,22 @@ def item(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for an element's cache line, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: tuple) -> None:
+        address = builder.bitcast(
+            _address(context, builder, signature.args, args), cgutils.voidptr_t
+        )
+        to_read, into_all_levels, as_data = _I32(0), _I32(3), _I32(1)
+        _call(
+            builder, 'llvm.prefetch.p0', ir.VoidType(), address, to_read, into_all_levels, as_data
+        )
+
+    return types.void(array, offset), emit
+
+
+@intrinsic
 def store(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
     """Write the first `count` lanes."""
 
