@@ -107,7 +107,8 @@ def test_lce_and_pooling(level, name, absolute):
     )
 
 
-def test_sa_fee(level):
+@pytest.mark.parametrize('with_sa_fsp', [False, True])
+def test_sa_fee(level, with_sa_fsp):
     def enhance(module, raw):
         f = f_raw = module.norm(raw.flatten(0, 1)).view_as(raw)
         for layer in module.layers:
@@ -128,7 +129,15 @@ def test_sa_fee(level):
             torch.cat([enhance(fee.spatial, spatial), enhance(fee.orientation, orientation)], -1),
         )
 
-    assert_same([nn.SAFEE(C, 1)], lambda fee, _: dense(fee(level)[0]), literal)
+    build, pooled = POOLINGS['SA-FSP']
+    if with_sa_fsp:
+        assert_same(
+            [nn.SAFEE(C, 1), build()],
+            lambda fee, fsp, f: fsp(fee(level, computed=False)[0], f, level.neighbours),
+            lambda fee, fsp, f: mlp(fsp.mlp, pooled(fsp, literal(fee, f), f[level.neighbours])),
+        )
+    else:
+        assert_same([nn.SAFEE(C, 1)], lambda fee, _: dense(fee(level)[0]), literal)
 
 
 def test_hff_attends_within_each_sample():

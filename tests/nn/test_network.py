@@ -5,13 +5,15 @@ import pytest
 import torch
 
 from cfsa_seg import ops
-from cfsa_seg.nn import HFF, CFSABackbone, GridSampling, Network, RandomSampling
+from cfsa_seg.nn import HFF, SAFSP, CFSABackbone, GridSampling, Network, RandomSampling
 from cfsa_seg.nn.edge_max import EdgeStep
-from cfsa_seg.nn.pyramid import build_pyramid
+from cfsa_seg.nn.pyramid import Neighbourhood, build_pyramid
+from cfsa_seg.nn.residual import ResidualBlock
 
 SMALL = {'widths': (8, 20, 32), 'ratios': (4, 4, 2), 'num_neighbours': 9}
 POOLINGS = ['AttentivePooling', 'CFSA', 'CSA', 'DCSA', 'SAFSP', 'SSA']
 GRID = {'sampling': {'type': 'GridSampling'}}
+FEE_FSP = {'encoding': {'type': 'SAFEE'}, 'pooling': {'type': 'SAFSP'}}
 VARIANTS = [
     *(
         {'encoding': {'type': e}, 'pooling': {'type': p}}
@@ -54,9 +56,37 @@ def test_any_parts_give_the_plain_paths_outputs_and_gradients(parts):
         torch.testing.assert_close(fast, results())
 
 
+def test_sa_fee_and_sa_fsp_save_no_channel_of_a_neighbour():
+    def saved_bytes(k):
+        sizes = {}
+
+        def pack(tensor):
+            sizes[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+            return tensor
+
+        block = ResidualBlock(8, 64, **FEE_FSP)
+        with torch.autograd.graph.saved_tensors_hooks(pack, lambda tensor: tensor):
+            block(torch.rand(n, 8), Neighbourhood(torch.rand(n, 3), torch.randint(n, (n, k))))
+        return sum(sizes.values())
+
+    n, raw_features, index = 100, 7 * 4, 8
+    assert saved_bytes(9) - saved_bytes(8) == n * (raw_features + index)
+
+
+def test_another_pooling_gets_a_tensor_from_sa_fee():
+    class Own(SAFSP):
+        def forward(self, geometry, features, neighbours):
+            return self.mlp(geometry.sum(1))
+
+    block = ResidualBlock(8, 8, **FEE_FSP)
+    block.poolings[1] = Own(4, 8)
+    level = Neighbourhood(torch.rand(9, 3), torch.randint(9, (9, 3)))
+    assert block(torch.rand(9, 8), level).shape == (9, 16)
+
+
 @pytest.mark.parametrize('count', [1, 2, 15, 16, 513])
 @pytest.mark.parametrize('training', [True, False])
-@pytest.mark.parametrize('parts', [{}, GRID], ids=str)
+@pytest.mark.parametrize('parts', [{}, GRID, FEE_FSP], ids=str)
 def test_any_number_of_points(count, training, parts):
     logits = network(4, **parts).train(training)(torch.rand(1, count, 6))
     assert logits.shape == (1, 4, count) and logits.isfinite().all()
@@ -128,8 +158,9 @@ def test_hff_at_any_level(levels):
     assert widths == [c * (1 + (i == levels[-1])) for i, c in enumerate(encoder.out_channels)]
 
 
-def test_half_precision_with_raw_intensity_and_large_offsets():
-    model = network(4, 1, **SMALL)
+@pytest.mark.parametrize('parts', [{}, FEE_FSP], ids=str)
+def test_half_precision_with_raw_intensity_and_large_offsets(parts):
+    model = network(4, 1, **SMALL, **parts)
     with torch.autocast('cpu', torch.bfloat16):
         logits = model(torch.rand(2, 600, 4) * torch.tensor([300, 300, 30, 65535]))
     logits.float().square().mean().backward()

@@ -116,6 +116,10 @@ def test_softmaxes_survive_huge_scores():
     scores = torch.randn(6, 9) * 1e6
     torch.testing.assert_close(ops.softmax_pool(rows, scores, lists), rows[:2])
     torch.testing.assert_close(ops.gate(rows, scores, 0 * rows), scores.softmax(1))
+    torch.testing.assert_close(ops.attention(scores[None], scores[None], rows[None], 1.0)[0], rows)
+    ones = torch.ones(1, 2, 3)
+    pooled = ops.encoded_softmax_pool(ones, ones[..., 0], rows[:2] / 2, 1e6 * torch.randn(9, 9))
+    torch.testing.assert_close(pooled, rows[:2])
 
 
 def test_batch_norm_does_not_cancel_far_from_zero():

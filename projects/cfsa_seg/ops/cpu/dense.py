@@ -17,12 +17,12 @@ def linear_forward(
     weight: Array,
     bias: Array,
     plus: Array,
+    plus_step: int,
     slope: float,
     out: Array,
 ) -> None:
-    """`plus` may be empty, or have gaps between its rows."""
+    """`plus` is empty, or has its rows `plus_step` apart."""
     width, transposed = len(weight), copied(weight.T)
-    plus_step = plus.strides[0] // plus.itemsize
     for start in range(first, last, TILE_ROWS):
         stop = min(start + TILE_ROWS, last)
         tile = out[start:stop]

@@ -264,8 +264,10 @@ def narrow_product(
     added = out[:0] if plus is None else plus.expand_as(out).float()
     if added.stride(1) != 1:
         added = added.contiguous()
-    cost = weight.numel() // _PRODUCTS_AN_ELEMENT
-    _run(dense.linear_forward, count, cost, rows, weight, bias, *_arrays([added]), slope, out)
+    # Flat, gaps and all, so that numba need not compile the kernel again for another layout.
+    step, cost = added.stride(0), weight.numel() // _PRODUCTS_AN_ELEMENT
+    flat = added.as_strided([(count - 1) * step + width if len(added) else 0], [1])
+    _run(dense.linear_forward, count, cost, rows, weight, bias, flat, step, slope, out)
     return out
 
 

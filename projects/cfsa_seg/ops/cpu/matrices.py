@@ -144,6 +144,7 @@ def multiply(_: Any, out: Any, left: Any, right: Any, start: Any, slope: Any) ->
         if function.is_declaration:
             function.linkage = 'internal'
             function.attributes.add('noinline')
+            function.attributes.add('optsize')  # Unrolled, its addresses outnumber the registers.
             _Product(context, function).emit()
         builder.call(function, values)
 
@@ -181,9 +182,8 @@ def put(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
 def scratch(height: int, width: int, like: Array) -> Array:
     """Zeros, in rows of whole vectors. An odd number of those spreads a column over the cache."""
     step = (-(-width // LANES) | 1) * LANES
-    space = aligned(height * step, like)[: height * step]
-    space[:] = 0
-    return space.reshape(height, step)[:, :width]
+    strides = step * like.itemsize, like.itemsize
+    return np.lib.stride_tricks.as_strided(aligned(height * step, like), (height, width), strides)
 
 
 @register_jitable

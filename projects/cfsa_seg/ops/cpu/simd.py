@@ -360,6 +360,6 @@ def add_to(array: np.ndarray, offset: int, count: int, vector: Any) -> None:
 
 @register_jitable
 def aligned(size: int, like: np.ndarray) -> np.ndarray:
-    """Scratch space that starts on a cache line, so that no vector straddles two."""
-    spare = np.empty(size + LANES, like.dtype)
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    spare = np.zeros(size + LANES, like.dtype)
     return spare[-np.int64(spare.ctypes.data) % _CACHE_LINE // spare.itemsize :]
