@@ -88,6 +88,22 @@ def close_canopy(patch: Patch) -> None:
     patch.returns[shortened, 1] = patch.returns[shortened, 0]
 
 
+def split_pulses(patch: Patch) -> None:
+    """Rails, edges and haze split a few pulses over any surface, a generated roof included."""
+    _follow_an_echo(patch, log_uniform(patch.rng, 5e-4, 0.05))
+
+
+def keep_last_returns(patch: Patch) -> None:
+    """Some files hold only these, and an old scanner calls many a lone echo its second."""
+    patch.keep(patch.returns[:, 0] >= patch.returns[:, 1])
+    _follow_an_echo(patch, patch.rng.uniform(0, 0.6))
+
+
+def _follow_an_echo(patch: Patch, share: float) -> None:
+    lone = patch.returns[:, 1] == 1
+    patch.returns[lone & (patch.rng.random(len(lone)) < share)] = 2
+
+
 def thin_at_random(patch: Patch) -> None:
     """This leaves clumps and gaps, as water does, so they alone are no sign of it."""
     patch.keep(patch.rng.random(len(patch.xyz)) < patch.rng.uniform(0.2, 0.7))

@@ -34,6 +34,7 @@ STEPS: tuple[dict[Alteration, float], ...] = (
 FAULTS: tuple[dict[Alteration, float], ...] = (
     {faults.misalign_strips: 0.14, faults.add_ranging_error: 0.08},
     {faults.add_holes: 0.07, faults.close_canopy: 0.2},
+    {faults.split_pulses: 0.7, faults.keep_last_returns: 0.1},
     {faults.thin_at_random: 0.25},
     {faults.clip_outline: 0.12},
     {faults.add_low_noise: 0.3},
