@@ -38,7 +38,7 @@ class Inspection:
             self._supports = self._supports_of(strands)
         hung = untangle(hang(strands, self._supports, store), self._supports, store)
         for _ in range(_MOST_ROUNDS):  # New wires show new towers, which lead to new wires.
-            if (strung := restring(hung, self._supports, store)) is None:
+            if (strung := restring(hung, self._supports, self._structures, store)) is None:
                 break
             strands = [wire.strand.between(*wire.seen) for wire in strung]
             self._supports = self._supports_of(strands)

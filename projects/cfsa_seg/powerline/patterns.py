@@ -41,18 +41,27 @@ class Pattern:
         self,
         local: np.ndarray,
         worths: np.ndarray,
-        surprise: Callable[[np.ndarray], np.ndarray],
+        judge: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
         guesses: np.ndarray,
-    ) -> tuple[np.ndarray, float]:
-        """The best shape, and the worth of its points less its `surprise`. 1 is a sure point."""
+    ) -> tuple[np.ndarray, float, float]:
+        """The best shape, its length, and the worth of its points less its cost.
+
+        A sure point is worth 1. `judge` gives the cost and the length of each of some shapes.
+        """
         shapes = np.vstack([guesses, self._drawn(local, worths)])
-        costs = surprise(shapes)
+        costs, lengths = judge(shapes)
         kept = np.flatnonzero(np.isfinite(costs))[:_MOST_SHAPES]
         if not len(kept):
-            return np.zeros(3), 0
-        scores = _scores(shapes[kept], self.bow, self.starts, self.tolerance, local, worths)
-        scores -= costs[kept]
-        return shapes[kept[scores.argmax()]], float(scores.max())
+            return np.zeros(3), 0, 0
+        shapes, lengths = shapes[kept], lengths[kept]
+        scores = _scores(shapes, lengths, self.bow, self.starts, self.tolerance, local, worths)
+        best = (scores - costs[kept]).argmax()
+        return shapes[best], lengths[best], scores[best] - costs[kept[best]]
+
+    def through(self, end: np.ndarray, bends: np.ndarray) -> np.ndarray:
+        """The shapes with these bends that move each start by (s, left, up)."""
+        s, left, up = end
+        return np.column_stack([left / s - self.bow * bends * s, up / s - bends * s, bends])
 
     def _drawn(self, local: np.ndarray, worths: np.ndarray) -> np.ndarray:
         """The shapes through pairs of points, each on a wire drawn at random."""
@@ -72,6 +81,7 @@ class Pattern:
 @kernel
 def _scores(
     shapes: np.ndarray,
+    lengths: np.ndarray,
     bow: float,
     starts: np.ndarray,
     tolerance: np.ndarray,
@@ -83,6 +93,8 @@ def _scores(
         drift, slope, bend = shapes[n, 0], shapes[n, 1], shapes[n, 2]
         for i in range(len(local)):
             s, least = local[i, 0], np.inf
+            if s > lengths[n]:
+                continue
             left = local[i, 1] - (drift + bow * bend * s) * s
             up = local[i, 2] - (slope + bend * s) * s
             for k in range(len(starts)):

@@ -1,5 +1,6 @@
 """Towers and poles: the room that each takes, and which wires it could hold."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,10 @@ class Support:
     reach: float  # Of its arms.
     half_base: np.ndarray  # Along the line and across it.
     labelled: np.ndarray  # Those of its points (N, 3) that are labelled tower.
+
+    @property
+    def top(self) -> np.ndarray:
+        return self.frame.origin + (0, 0, self.height)
 
     @property
     def radius(self) -> float:
@@ -109,6 +114,9 @@ class Supports:
 
     def __getitem__(self, index: int) -> Support:
         return self._supports[index]
+
+    def __iter__(self) -> Iterator[Support]:
+        return iter(self._supports)
 
     def within(self, cells: set[Cell]) -> list[int]:
         return sorted({index for cell in cells for index in self._by_cell.get(cell, [])})

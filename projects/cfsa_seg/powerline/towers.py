@@ -25,6 +25,7 @@ _WIDEST = 30.0
 _ONE_WIRE = 0.35
 _LEAST_PASS = 4.0
 _SLENDER = 1.2  # A pole's extent along the line.
+_POLE_TOP = 2.5  # Above its highest wire.
 _LOWEST_TOWER = 12.0
 _SAME_PLACE = 2.5
 _SAME_LINE = np.cos(np.radians(10))
@@ -123,6 +124,8 @@ def _measure(anchors: list[Anchor], xyz: np.ndarray, ground: Ground) -> Support:
     points = points[is_near & (points[:, 2] < _HIGHEST_PEAK * top + 2)]
     kink_places = np.array([anchor.position for anchor in kinks or firm])
     centre = _centre(frame.to_local(kink_places), points, has_kinks=bool(kinks))
+    if kinks:
+        centre = _checked_by_top(centre, frame.to_local(kink_places), points)
     labelled = frame.to_world(points)
     frame = Frame(_on_ground(frame.to_world(np.append(centre, top)), xyz, ground), heading)
     wires, points = frame.to_local(held), frame.to_local(labelled)
@@ -181,6 +184,18 @@ def _centre(wires: np.ndarray, points: np.ndarray, has_kinks: bool) -> np.ndarra
         return best
     is_well_seen = (len(body) >= _WELL_SEEN) & (doubt < 1)
     return np.where(is_well_seen, best, [of_wires[0], axis])
+
+
+def _checked_by_top(centre: np.ndarray, wires: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Trees, stays and one-sided arms mislead. The top and its wires may outvote them."""
+    height = max(wires[:, 2].max(), points[:, 2].max(initial=0))
+    peak, top_wires = (
+        xyz[xyz[:, 2] > height - max(0.08 * height, 1), :2] for xyz in (points, wires)
+    )
+    if not (len(peak) >= 2 and len(top_wires)):
+        return centre
+    of_wires = (top_wires.min(axis=0) + top_wires.max(axis=0)) / 2
+    return np.median([centre, _middle(peak), of_wires], axis=0)
 
 
 def _axis_of_symmetry(wires: np.ndarray) -> float | None:
@@ -242,10 +257,11 @@ def _is_tower(support: Support, anchors: list[Anchor], index: StrandIndex, store
     # Narrow crowns are often labelled tower.
     upper = support.labelled[z > min(support.height / 2, z.max() - 1)]
     is_leafy = store.in_foliage(upper[:: 1 + len(upper) // 50]).mean() > 0.5
-    if is_leafy or (support.height < _LOWEST_TOWER and not is_slender):
+    wires = support.frame.to_local(np.array([anchor.position for anchor in anchors]))
+    top = wires[:, 2].max()
+    if is_leafy or (top < _LOWEST_TOWER and not (is_slender and support.height < top + _POLE_TOP)):
         return 2 * kinks > passing or (is_slender and ends >= 3 and not passing)
     # In a dip the wires show no kink, but then the tower stands between them.
-    wires = support.frame.to_local(np.array([anchor.position for anchor in anchors]))
     is_between = wires[:, 1].min() < SLACK and wires[:, 1].max() > -SLACK
     held = linked(wires[:, 1:], _ONE_WIRE).max() + 1
     holds_all = is_between and held >= max(2, 0.7 * passing)
