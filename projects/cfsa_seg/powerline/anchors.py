@@ -18,6 +18,7 @@ _LOOK_AHEAD = (22.0, 50.0)  # Past its last point, for dense and for sparse wire
 _INSULATOR = 8.0  # The longest.
 _MEETING = 1.5  # Strain insulators keep two spans' curves about this far apart.
 _LEAST_KINK = 0.02  # Radians.
+_KINK_DOUBT = 0.35  # Along the line, however well its wires are known.
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,9 @@ class Anchor:
     courses: np.ndarray  # The headings (N, 2) of its wires.
     kind: Hold
     structure: int | None  # The index of the tower points that it is at.
+    doubt: float = 3.0  # Of its position, along the line.
+    angle: float = 0  # Of a kink.
+    is_dense: bool = False  # Its wire has so many points that a kink would show.
 
     @property
     def heading(self) -> np.ndarray:
@@ -89,23 +93,36 @@ def find_anchors(strands: list[Strand], structures: list[Points]) -> list[Anchor
     nearby = _Structures(structures)
     anchors = []
     paired: set[int] = set()
-    for _, first, second, position in sorted(_kinks(ends, paths), key=lambda kink: kink[:3]):
+    for _, first, second, position, angle in sorted(_kinks(ends, paths), key=lambda kink: kink[:3]):
         if not paired & {first, second}:
             paired |= {first, second}
             structure = next((number for number, _ in nearby.passed_by(position[None])), None)
             courses = np.array([ends[first].outward, ends[second].outward])
-            anchors.append(Anchor(position, courses, Hold.KINK, structure))
+            strands_met = [ends[first].strand, ends[second].strand]
+            if angle > _LEAST_KINK:
+                errors = [one.doubt_at(one.curve.along(position)) for one in strands_met]
+                doubt = float(np.hypot(_KINK_DOUBT, np.hypot(*errors) / angle))
+                anchors.append(Anchor(position, courses, Hold.KINK, structure, doubt, angle))
+            elif structure is not None:  # It is one wire, which was cut here.
+                is_dense = all(one.is_dense_at(np.mean(one.core)) for one in strands_met)
+                anchors.append(
+                    Anchor(position, courses[:1], Hold.PASS, structure, is_dense=is_dense)
+                )
     for index in sorted(set(range(len(ends))) - paired):
         for structure, position in nearby.passed_by(paths[index])[:1]:
             anchors.append(Anchor(position, ends[index].outward[None], Hold.END, structure))
     for strand in strands:
         for structure, position in nearby.passed_by(strand.sample(1)[8:-8]):
-            anchors.append(Anchor(position, strand.curve.frame.heading[None], Hold.PASS, structure))
+            course = strand.curve.frame.heading[None]
+            is_dense = bool(strand.is_dense_at(strand.curve.along(position)))
+            anchors.append(Anchor(position, course, Hold.PASS, structure, is_dense=is_dense))
     return anchors
 
 
-def _kinks(ends: list[End], paths: list[np.ndarray]) -> list[tuple[float, int, int, np.ndarray]]:
-    """For the ends whose curves meet: how badly, their indices, and where."""
+def _kinks(
+    ends: list[End], paths: list[np.ndarray]
+) -> list[tuple[float, int, int, np.ndarray, float]]:
+    """For the ends whose curves meet: how badly, their indices, where, and at what angle."""
     kinks = []
     middles = np.array([path[len(path) // 2] for path in paths])
     halves = np.array([np.linalg.norm(path[-1] - path[0]) / 2 for path in paths])
@@ -135,14 +152,15 @@ def _kinks(ends: list[End], paths: list[np.ndarray]) -> list[tuple[float, int, i
             other[max(j, 1) - 1] - other[max(j, 1)],
         )
         turn = arriving / np.linalg.norm(arriving) - leaving / np.linalg.norm(leaving)
-        if np.linalg.norm(turn) > _LEAST_KINK:
+        angle = float(np.linalg.norm(turn))
+        last_points = np.array([ends[k].strand.curve.at(ends[k].s) for k in (first, second)])
+        if angle > _LEAST_KINK or distances[i, j] < 0.1:
+            place = (one[i] + other[j]) / 2 if angle > _LEAST_KINK else last_points.mean(axis=0)
             # Stacked wires also cross each other's curves, but farther from their last points.
-            place = (one[i] + other[j]) / 2
-            last_points = [ends[k].strand.curve.at(ends[k].s) for k in (first, second)]
             misfit = (
                 np.sqrt(distances[i, j]) + 0.1 * np.linalg.norm(place - last_points, axis=1).sum()
             )
-            kinks.append((float(misfit), first, second, place))
+            kinks.append((float(misfit), first, second, place, angle))
     return kinks
 
 

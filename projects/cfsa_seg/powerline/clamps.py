@@ -20,6 +20,8 @@ _LENGTHS = np.geomspace(0.05, 0.2, 50)
 _USUAL_LENGTH = 0.1
 _HALF_ARM = 0.035
 _DEPTHS = np.linspace(0.25, 0.8, 19)  # Of a jumper, as shares of an insulator's length.
+_ARM_TIP = 2.5
+_LEVEL = 0.6
 _UNDER_WIRE = 0.25
 _BESIDE_JUMPER = 0.45
 _ON_JUMPER = 0.2
@@ -64,18 +66,33 @@ def _insulator_length(pairs: list[tuple[Fixing, Fixing]], support: Support, stor
     ]
     if support.stands:  # Its labels are good enough to keep leaves out.
         points = points[points.has_code(codes.LINE_PARTS)]
-    xyz = points.xyz
+    xyz, doubt = points.xyz, _doubt_of_strain(pairs, support)
     for pair in pairs:
         for fixing in pair:
             xyz = xyz[~fixing.end.strand.holds(xyz)]
     flanks, bottoms = sum(_jumper_worths(pair, lengths, xyz, support) for pair in pairs)
     surprise = np.log(_LENGTHS / _USUAL_LENGTH)[:, None] ** 2
     # The next arm down may pass for a jumper's lowest part, but not for its flanks.
-    if (flanks + bottoms.clip(-1, 1) - surprise).max() < _LEAST_WORTH:
+    if (flanks + bottoms.clip(-1, 1) - surprise).max() < _LEAST_WORTH + doubt:
         return 0
     worths = (flanks + 0.5 * bottoms - surprise).max(axis=1)
     worths += _label_worths([one for pair in pairs for one in pair], lengths, points)
     return float(np.average(lengths, weights=np.exp(3 * (worths - worths.max()))))
+
+
+def _doubt_of_strain(pairs: list[tuple[Fixing, Fixing]], support: Support) -> float:
+    """In points on the jumpers. An arm is level with a wire in strain, and above one that hangs."""
+    middles = [(first.position + second.position) / 2 for first, second in pairs]
+    _, across, z = support.frame.to_local(np.array(middles)).T
+    points = support.frame.to_local(support.labelled)
+    points = points[np.abs(points[:, 0]) < _HALF_ARM * support.height + 0.5]
+    inward, above = (across - points[:, 1:2]) * np.sign(across), points[:, 2:] - z
+    is_arm = (inward > _BESIDE_JUMPER) & (inward < np.minimum(_ARM_TIP, np.abs(across) / 2))
+    is_over = (above > _LEVEL + _UNDER_WIRE) & (above < _USUAL_LENGTH * support.height)
+    level, over = ((is_arm & one).any(axis=1).sum() for one in (np.abs(above) < _LEVEL, is_over))
+    return float(
+        np.log((1 + 2 * over) / (1 + 6 * level)).clip(-0.7) + 0.05 * max(over - 6 * level, 0)
+    )
 
 
 def _jumper_worths(

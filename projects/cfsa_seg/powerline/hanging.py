@@ -24,6 +24,8 @@ _OVER_SURVEY = 1.5  # In plan, from the nearest point.
 _KNOWN = 0.15  # A standard error.
 _SAME_LEVEL = 0.6
 _LONGEST_SCRAP = 30.0  # A shorter row may be a ledge.
+_LONGEST_LEDGE = 80.0
+_LEAST_SAG = 0.004  # As a share of the length.
 _TAUTEST_STREET_WIRE = 5000.0  # A low row that is straighter joins points of several spans.
 
 
@@ -68,7 +70,7 @@ def hang(strands: list[Strand], supports: Supports, store: Store) -> list[Hung]:
     pieces = [
         piece
         for strand in strands
-        if not _is_arm(strand, supports)
+        if not (_is_arm(strand, supports) or _is_ledge(strand, store))
         for piece in between_towers(strand, supports)
     ]
     # The best seen go first, as later ones borrow from them.
@@ -111,6 +113,13 @@ def _is_arm(strand: Strand, supports: Supports) -> bool:
         and supports[index].encloses(strand.sample(1)).mean() > 0.6
         for index in supports.within(strand.cells(0))
     )
+
+
+def _is_ledge(strand: Strand, store: Store) -> bool:
+    """Balconies and eaves are often labelled wire."""
+    is_straight = strand.length / (8 * strand.curve.constant) < _LEAST_SAG
+    is_suspect = is_straight and strand.length < _LONGEST_LEDGE and not strand.is_strung
+    return is_suspect and store.by_walls(strand.outline).mean() > 0.7
 
 
 def _is_sibling(piece: Hung, other: Hung) -> bool:
@@ -219,6 +228,10 @@ def to_survey_edge(wire: Hung, siblings: list[Hung], store: Store) -> Hung:
     # A gap may hide a pole, unless the others of the span are seen to go on.
     is_led = any(None in other.towers and not any(other.lost) for other in siblings)
     reach = (2 if is_led else 1) * (_LONGEST_GAP + min(2.5 * strand.spacing, _LONGEST_GAP))
+    if is_led and strand.is_dense_at(
+        np.mean(strand.core)
+    ):  # It may be hidden, but its own curve is known.
+        reach = max(reach, strand.length / 2)
     extent, lost = [strand.start, strand.end], [False, False]
     for which, side in enumerate((-1, 1)):
         if wire.towers[which] is None:

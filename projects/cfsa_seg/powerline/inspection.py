@@ -17,6 +17,7 @@ from .objects import Obstacle, find_obstacles
 from .results import Encroachment, Findings, Survey, Tower, Unchecked, Wire
 from .store import Store
 from .strands import Strand, StrandIndex
+from .streets import straighten
 from .stringing import restring
 from .supports import Supports
 from .tangles import untangle
@@ -43,7 +44,8 @@ class Inspection:
             strands = [wire.strand.between(*wire.seen) for wire in strung]
             self._supports = self._supports_of(strands)
             hung = hang(strands, self._supports, store)
-        self._hung = end_at_clamps(splice(hung, self._supports, store), self._supports, store)
+        hung = end_at_clamps(splice(hung, self._supports, store), self._supports, store)
+        self._hung, self._supports = straighten(hung, self._supports, store)
         self._towers: dict[int, Tower] = {}  # By the index of the support,
         self.wires: dict[int, Wire] = {}  # and of the strand.
         spans, reached = 0, {}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from . import codes
 from .clusters import voxel_keys
@@ -17,6 +18,7 @@ _JUMPER = 2.0  # Its depth.
 _ON_WIRE = 0.33  # Any point this near a conductor is its own,
 _ON_BUNDLE = 0.4  # or this near the box round a bundle,
 _LABELLED_ON_WIRE = 0.55  # or this near and labelled so.
+_LEAF = 0.45  # But a point this near another that is not the wire's is of the same twig.
 WIRE_NOISE = 0.7  # A few of its own points may stray this far.
 
 
@@ -68,12 +70,15 @@ class Nearness:
             cell, points.xyz, np.where(is_ground, self._clearance, self._reach)
         )
         near = np.flatnonzero(np.isfinite(distances))
-        near = near[distances[near] > self._noises[wires[near]]]
-        near = near[
-            ~(points[near].has_code(codes.LINE_PARTS) & (distances[near] < _LABELLED_ON_WIRE))
-        ]
+        near = near[distances[near] > _ON_WIRE]
+        is_line_part = points[near].has_code(codes.LINE_PARTS)
+        is_own = distances[near] <= self._noises[wires[near]]
+        is_own |= is_line_part & (distances[near] < _LABELLED_ON_WIRE)
+        leaves = near[~is_own & ~is_line_part & (distances[near] < WIRE_NOISE + _LEAF)]
+        is_own[is_own] = KDTree(points.xyz[leaves]).query(points.xyz[near[is_own]])[0] > _LEAF
+        near = near[~is_own]
         for support in self._hardware.towers.near(cell):
-            near = near[~support.is_timber(points.xyz[near]) | is_ground[near]]
+            near = near[~support.is_own(points.xyz[near]) | is_ground[near]]
         in_tower = self._hardware.towers.enclose(cell, points.xyz[near]) & ~is_ground[near]
         is_foreign = ~(in_tower & points[near].has_code(codes.LINE_PARTS))
         is_foreign[in_tower] &= ~self._are_fittings(

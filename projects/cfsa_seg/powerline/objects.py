@@ -14,10 +14,13 @@ from .store import Store
 _LINK = 2.5  # Between the points of one object.
 _CROWN = 3.0  # A tree's top is the highest point this near, in plan.
 _WIDEST = 6.0  # No part of a tree is farther than this from a row that is at least as near.
+_SAME_ROOF = 0.5  # In height.
 _LOW = 2.5  # Lower growth is reported by the patch.
 _MOSTLY_TOWER = 0.7
 _FEW = 8  # Voxels.
 _STAY = 8.0  # From its pole's arms.
+_ARM_END = 3.0
+_SPIRE = 4.0  # A narrow crown may have no point for twice this far down.
 _THIN = 0.35  # The spread of a stay or a wire about its own axis.
 
 
@@ -89,14 +92,17 @@ def _is_stray(clump: Voxels, heights: np.ndarray, store: Store, hardware: Hardwa
     is_line_part = np.isin(clump.codes, codes.LINE_PARTS).mean() > 0.5
     if np.isin(clump.codes, codes.WIRES).mean() > 0.5:
         return True
-    if is_line_part and is_thin and hardware.towers.any_within(clump.xyz[0], _STAY):
+    if is_line_part and hardware.towers.any_within(clump.xyz[0], _STAY if is_thin else _ARM_END):
         return True
     # A piece of a wire that was missed runs along the fitted ones.
     is_wisp = is_thin and np.ptp(clump.distances) < 1.5 and heights.min() > _LOW
     if not (is_wisp or (is_line_part and count <= _FEW)):
         return False
     # But the tip of a tree or a roof, all else of which is far from the wires, stands on the rest.
-    return not store.are_propped(clump.xyz[clump.xyz[:, 2].argmin(keepdims=True)])[0]
+    lowest = clump.xyz[clump.xyz[:, 2].argmin()]
+    is_upright = np.ptp(clump.xyz[:, 2]) > np.ptp(clump.xyz[:, :2], axis=0).max() / 2
+    depths = [0, _SPIRE, 2 * _SPIRE] if is_upright else [0]
+    return not store.are_propped(lowest - np.outer(depths, (0, 0, 1))).any()
 
 
 def _split(clump: Voxels, heights: np.ndarray) -> np.ndarray:
@@ -110,7 +116,10 @@ def _split(clump: Voxels, heights: np.ndarray) -> np.ndarray:
     others = np.flatnonzero(~is_built)
     links, is_tall = _crowns(clump.xyz[others], heights[others])
     objects = components(count, np.concatenate([walls, others[links]]))
-    _split_wide_crowns(clump, objects, others[is_tall])
+    is_crown = np.isin(np.arange(count), others[is_tall])
+    farther = np.where(np.greater(*clump.distances[pairs.T]), *pairs.T)
+    is_tip = np.bincount(farther[np.equal(*objects[pairs.T])], minlength=count) == 0
+    _split_wide(clump, objects, is_crown, is_tip)
     return objects
 
 
@@ -134,19 +143,32 @@ def _crowns(xyz: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return np.concatenate(links), heights[top_of] >= _LOW
 
 
-def _split_wide_crowns(clump: Voxels, objects: np.ndarray, crowns: np.ndarray) -> None:
-    """A lower tree merges with a taller neighbour. Give it a number of its own, in `objects`."""
-    crowns = crowns[clump.counts[crowns] > 0]
-    crowns = crowns[np.argsort(clump.distances[crowns])]
-    plan, distances = clump.xyz[crowns, :2], clump.distances[crowns]
-    is_covered = np.zeros(len(crowns), bool)
+def _split_wide(
+    clump: Voxels, objects: np.ndarray, is_crown: np.ndarray, is_tip: np.ndarray
+) -> None:
+    """Neighbours merge. Give a number of its own, in `objects`, to what is far from any row.
+
+    That is any part of a crown, and each tip of a roof or of low growth that points at a wire.
+    """
+    order = np.flatnonzero((clump.counts > 0) & (is_crown | is_tip))
+    order = order[np.argsort(clump.distances[order], kind='stable')]
+    xyz, distances, is_crown = clump.xyz[order], clump.distances[order], is_crown[order]
+    is_covered = np.zeros(len(order), bool)
 
     def covered_by(index: int) -> np.ndarray:
-        return (np.hypot(*(plan - plan[index]).T) < _WIDEST) & (distances >= distances[index])
+        x, y, z = (xyz - xyz[index]).T
+        is_level = ~is_crown & (np.abs(z) < _SAME_ROOF)
+        return (is_level | (np.hypot(x, y) < _WIDEST)) & (distances >= distances[index])
 
-    for nearest in np.unique(objects[crowns], return_index=True)[1]:
+    for nearest in np.unique(objects[order], return_index=True)[1]:
         is_covered |= covered_by(nearest)
     while not is_covered.all():
-        new = covered_by(int(is_covered.argmin())) & ~is_covered
-        objects[crowns[new]] = objects.max() + 1
+        first = int(is_covered.argmin())
+        new = covered_by(first) & ~is_covered
+        own = objects == objects[order[first]]
+        own &= np.hypot(*(clump.xyz - xyz[first])[:, :2].T) < _WIDEST
+        own &= clump.distances >= distances[first]
+        own[order[is_covered]] = False
+        own[order[new]] = True
+        objects[own] = objects.max() + 1
         is_covered |= new

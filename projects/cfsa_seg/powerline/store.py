@@ -9,12 +9,15 @@ from scipy.spatial import KDTree
 from ..io import Cloud
 from . import codes
 from .airy import is_airy
+from .catenary import Frame
 from .grid import CELL, Cell, Grid, Points, by_cell, cells_near
 from .ground import Ground
 
 _BOUNDS = (1e8, 1e8, 2e4)  # No map has larger coordinates, in metres, and no land is higher.
 _CROWD = 1.5  # Three points this near make foliage.
-_PROP = 2.0
+_PROP = 3.0
+_WALL = 2.5
+_WORLD = Frame(np.zeros(3), np.array([1.0, 0.0]))
 EMPTY = 4.0  # A place with no point this near is outside the survey.
 _CELLS_KEPT = 12
 _ENOUGH_IN_CELL = 20_000  # To tell where the survey is.
@@ -77,9 +80,16 @@ class Store:
         """Which points have several near them that are not labelled as part of a line."""
         return self._have_near(xyz, radius, 3, ignored=codes.LINE_PARTS)
 
+    def by_walls(self, xyz: np.ndarray) -> np.ndarray:
+        """Which of a level row of points have a building beside them that is as high, or higher."""
+        things = self.things.load_all(cells_near(xyz, _WALL))
+        built = things.xyz[things.has_code(codes.BUILT) & (things.xyz[:, 2] > xyz[:, 2].min() - 1)]
+        return KDTree(built[:, :2], balanced_tree=False).query(xyz[:, :2])[0] < _WALL
+
     def are_propped(self, xyz: np.ndarray) -> np.ndarray:
         """Which points have another just below them."""
-        return self._have_near(xyz - (0, 0, _PROP + 0.5), _PROP, 1, ignored=codes.WIRES)
+        below = xyz - (0, 0, _PROP + 0.5)
+        return self._have_near(below, _PROP, 1, ignored=codes.WIRES)
 
     def _have_near(
         self, xyz: np.ndarray, radius: float, count: int, ignored: tuple[int, ...]
@@ -87,13 +97,11 @@ class Store:
         found = np.zeros(len(xyz), bool)
         for cell, members in by_cell(xyz):
             things = self.things.load(cell)
-            low, high = xyz[members].min(axis=0) - radius, xyz[members].max(axis=0) + radius
-            for axis in (2, 1, 0):
-                values = things.xyz[:, axis]
-                things = things[(values > low[axis]) & (values < high[axis])]
-            tree = KDTree(things[~things.has_code(ignored)].xyz, balanced_tree=False)
-            distances, _ = tree.query(xyz[members], [count], distance_upper_bound=radius)
-            found[members] = distances[:, 0] < radius
+            own = xyz[members]
+            box = np.array([own.min(axis=0), own.max(axis=0)])
+            things = things[_WORLD.near_box(things.xyz, box, radius)]
+            tree = KDTree(things[~things.has_code(ignored)].xyz, balanced_tree=False, compact_nodes=False)
+            found[members] = tree.query(own, [count], distance_upper_bound=radius)[0][:, 0] < radius
         return found
 
     def distances_to_survey(self, path: np.ndarray) -> np.ndarray:

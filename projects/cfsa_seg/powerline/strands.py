@@ -12,6 +12,7 @@ from .grid import Cell, cells_near
 _LEAST_BUNDLE = 0.13  # A smaller spread is the laser's footprint and noise.
 _LEAST_NOISE = 0.05
 _UNIT = 100.0
+_DENSE = 3.0  # Metres between points.
 _OUTLINE_STEP = 4.0
 _MARGIN = 0.12  # Added to a wire's tolerance, to tell its last points from an obstacle.
 
@@ -26,6 +27,7 @@ class Strand:
     error: float  # Root mean square.
     points: int
     longest_gap: float
+    core: tuple[float, float]  # An eighth of its points lie beyond each s.
     belief: Belief  # That it was fitted with.
     covariance: np.ndarray  # (3, 3) Of a parabola in s / _UNIT.
     is_strung: bool = False  # It was found from the wires around it, and not traced by itself.
@@ -52,6 +54,7 @@ class Strand:
             error=error,
             points=len(xyz),
             longest_gap=np.diff(s).max(initial=0),
+            core=(s[len(s) // 8], s[-1 - len(s) // 8]),
             belief=belief,
             covariance=_covariance(curve, s, max(error, _LEAST_NOISE), belief),
         )
@@ -72,7 +75,12 @@ class Strand:
     @property
     def spacing(self) -> float:
         """The mean distance between its points."""
-        return self.length / self.points
+        return self.length / max(self.points, 1)
+
+    def is_dense_at(self, s: ArrayLike) -> np.ndarray:
+        """Whether it has so many points on both sides that a kink would show."""
+        is_dense = self.spacing < _DENSE and not self.is_strung
+        return is_dense & (np.asarray(s) > self.core[0]) & (np.asarray(s) < self.core[1])
 
     def between(self, start: float, end: float) -> 'Strand':
         return replace(self, start=start, end=end)

@@ -12,7 +12,8 @@ from .strands import Strand
 
 SLACK = 0.7  # For noise, and for the error in a tower's position.
 _POLE_ARM = 3.2
-_TIMBER = 0.4
+_TIMBER = 0.45
+_HALF_ARM = 0.04  # Along the line, as a share of a tower's height.
 TALLEST_POLE = 18.0
 _INSULATOR = 0.18  # In strain and with its jumper, as a share of a tower's height,
 _POLE_INSULATOR = 0.03  # and of a pole's.
@@ -31,6 +32,8 @@ class Support:
     reach: float  # Of its arms.
     half_base: np.ndarray  # Along the line and across it.
     labelled: np.ndarray  # Those of its points (N, 3) that are labelled tower.
+    bends: bool = False  # Its own wires do so sharply, and one that runs straight on is another's.
+    is_in_street: bool = False  # It is known to be one of a row of poles.
 
     @property
     def top(self) -> np.ndarray:
@@ -42,7 +45,8 @@ class Support:
 
     @property
     def is_pole(self) -> bool:
-        return self.half_base[0] < 1 and self.height < TALLEST_POLE and self.reach < _POLE_ARM
+        is_small = self.half_base[0] < 1 and self.height < TALLEST_POLE and self.reach < _POLE_ARM
+        return is_small or self.is_in_street
 
     def is_insulated(self, position: np.ndarray) -> bool:
         """Whether a wire there has a long insulator. A shield wire is fixed straight to the top."""
@@ -66,11 +70,19 @@ class Support:
         in_head &= z > self.lowest_wire - 0.8 * length - SLACK
         return (in_body | in_head) & (z < self.height + 2 * SLACK)
 
-    def is_timber(self, xyz: np.ndarray) -> np.ndarray:
-        """Which points lie on a pole's own post or arms. They are often labelled as leaves."""
+    def is_own(self, xyz: np.ndarray) -> np.ndarray:
+        """Which points lie on its arms, or on a pole's post. They are often labelled as leaves.
+
+        A tree that grows through the arms is about as near to the wires just beside them.
+        """
         along, across, z = np.abs(self.frame.to_local(xyz)).T
-        width = np.where(z > self.lowest_wire - 1, self.reach, 0) + _TIMBER
-        return self.is_pole & (along < _TIMBER) & (across < width) & (z < self.height + SLACK)
+        is_head, is_low = z > self.lowest_wire - 1, z < self.height + SLACK
+        if not self.is_pole:
+            return (
+                is_head & is_low & (along < _HALF_ARM * self.height) & (across < self.reach + SLACK)
+            )
+        width = np.where(is_head, self.reach, self.half_base[1] * self.is_in_street) + _TIMBER
+        return is_low & (along < _TIMBER) & (across < width)
 
     def crossing(self, strand: Strand) -> float | None:
         """The s at which a strand's curve passes through its arms, if it does."""
@@ -85,7 +97,10 @@ class Support:
         beyond = max(0, strand.start - s, s - strand.end)
         local = self.frame.to_local(curve.at(s))
         runs_on = strand.start + OVERSHOOT < s < strand.end - OVERSHOOT
-        if runs_on and not self.carries(curve.frame.heading, local[1]):
+        is_foreign = (self.bends and strand.is_dense_at(s)) or not self.carries(
+            curve.frame.heading, local[1]
+        )
+        if runs_on and is_foreign:
             return None
         return s if self.could_hold(local, 0.03 * beyond) else None
 
@@ -136,12 +151,14 @@ class Supports:
             inside |= support.encloses(xyz)
         return inside
 
-    def gates(self, path: np.ndarray) -> np.ndarray:
+    def gates(self, path: np.ndarray, is_dense: np.ndarray | None = None) -> np.ndarray:
         """Where a path (N, 3) passes through the arms of a tower, as fractional indices."""
         found = []
         for support in map(self.__getitem__, self.within(cells_near(path, 0))):
             local = support.frame.to_local(path)
             for index in np.flatnonzero(np.diff(local[:, 0] > 0)):
+                if support.bends and is_dense is not None and is_dense[index]:
+                    continue
                 step = local[index + 1] - local[index]
                 share = -local[index, 0] / step[0]
                 is_ahead = support.carries((path[index + 1] - path[index])[:2], local[index, 1])

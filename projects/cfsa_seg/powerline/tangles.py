@@ -93,9 +93,9 @@ def _by_columns(group: list[Hung], store: Store) -> list[Hung]:
     turns, bows = (shifts.reshape(-1, 1) for shifts in np.meshgrid(_VIEWS, _VIEWS))
     some = slice(None, None, 1 + len(xyz) // _MOST_POINTS)
     views = left[is_level][some] - turns * share[some] - bows * share[some] ** 2
-    best = (_densities(views) ** 2).sum(axis=1).argmax()
+    best = (densities(views, _BIN) ** 2).sum(axis=1).argmax()
     view = left[is_level] - turns[best] * share - bows[best] * share**2
-    (density,) = _densities(view[None])
+    (density,) = densities(view[None], _BIN)
     highest_near = ndimage.maximum_filter1d(density, 2 * int(_LEAST_APART / _BIN))
     peaks = np.flatnonzero((density == highest_near) & (density > 0))
     misses = np.abs(view[:, None] - (view.min() - _MARGIN + (peaks + 0.5) * _BIN))
@@ -114,13 +114,13 @@ def _by_columns(group: list[Hung], store: Store) -> list[Hung]:
     return [first.fitted(Strand.fit(xyz[own], heading, TIGHT, belief)) for own in columns]
 
 
-def _densities(views: np.ndarray) -> np.ndarray:
+def densities(views: np.ndarray, step: float) -> np.ndarray:
     """Of the points across the span in each view, with a margin on each side."""
-    bins = ((views - views.min(axis=1, keepdims=True) + _MARGIN) / _BIN).astype(int)
-    width = bins.max() + int(_MARGIN / _BIN)
+    bins = ((views - views.min(axis=1, keepdims=True) + _MARGIN) / step).astype(int)
+    width = bins.max() + int(_MARGIN / step)
     counts = np.bincount(
         (bins + width * np.arange(len(views))[:, None]).ravel(), None, width * len(views)
     )
     return ndimage.gaussian_filter1d(
-        counts.reshape(-1, width).astype(float), _BLUR / _BIN, truncate=3
+        counts.reshape(-1, width).astype(float), _BLUR / step, truncate=3
     )

@@ -7,6 +7,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from .anchors import OVERSHOOT, Anchor, Hold, find_anchors
 from .catenary import Frame
+from .centres import find_centre
 from .clusters import close_pairs, linked
 from .grid import Points, cells_near, groups_of
 from .ground import Ground
@@ -19,6 +20,7 @@ _HALF_BASE = 0.14
 _HALF_NECK = 0.05
 _PHASES_APART = 0.55
 _LONGEST_ARM = 0.5
+_PEAK = 1.4  # Of the highest wire's height, where nothing but its shape shows it.
 _HIGHEST_PEAK = 1.7  # This one of the highest wire's height: the shield wires may be missed.
 
 _WIDEST = 30.0
@@ -29,8 +31,9 @@ _POLE_TOP = 2.5  # Above its highest wire.
 _LOWEST_TOWER = 12.0
 _SAME_PLACE = 2.5
 _SAME_LINE = np.cos(np.radians(10))
-_LEVEL = 1.0  # Wires of one level hang within this of each other's height.
-_WELL_SEEN = 24  # Points of a tower's body.
+_FLAT = 1.3
+_SHARP = 0.07  # Radians.
+_CLEAR = 2.0  # Round a tower that only its own points show.
 _LEAST_HEIGHT = 3.5
 _SHORTEST_SPAN = 22.0  # To a pole that only its wires show.
 
@@ -96,6 +99,10 @@ def _same_tower(one: Anchor, other: Anchor, height: float, other_height: float) 
     return along < 2 + 0.2 * high and across < _PHASES_APART * high and low > 0.6 * high
 
 
+def _bends(anchors: list[Anchor]) -> bool:
+    return sum(anchor.angle > _SHARP for anchor in anchors) >= 3
+
+
 def _of_one_line(anchors: list[Anchor]) -> list[Anchor]:
     """Leave out the wires that only run past a tower whose own wires show kinks."""
     kinks = [anchor for anchor in anchors if anchor.kind is Hold.KINK]
@@ -105,6 +112,7 @@ def _of_one_line(anchors: list[Anchor]) -> list[Anchor]:
     own = frame.to_local(np.array([anchor.position for anchor in kinks]))[:, 1]
     across = frame.to_local(np.array([anchor.position for anchor in anchors]))[:, 1]
     is_among = (across > own.min() - 1.5) & (across < own.max() + 1.5)
+    is_among &= ~np.array([anchor.is_dense for anchor in anchors]) | (not _bends(anchors))
     return [one for one, among in zip(anchors, is_among) if among or one.kind is not Hold.PASS]
 
 
@@ -122,10 +130,7 @@ def _measure(anchors: list[Anchor], xyz: np.ndarray, ground: Ground) -> Support:
     aside = np.abs(points[:, 1]) - np.abs(wires[:, 1]).max()
     is_near = (np.abs(points[:, 0]) < 2 + 0.3 * top) & (aside < 2 + 0.4 * top)
     points = points[is_near & (points[:, 2] < _HIGHEST_PEAK * top + 2)]
-    kink_places = np.array([anchor.position for anchor in kinks or firm])
-    centre = _centre(frame.to_local(kink_places), points, has_kinks=bool(kinks))
-    if kinks:
-        centre = _checked_by_top(centre, frame.to_local(kink_places), points)
+    centre = find_centre(wires, np.array([anchor.doubt for anchor in anchors]), points)
     labelled = frame.to_world(points)
     frame = Frame(_on_ground(frame.to_world(np.append(centre, top)), xyz, ground), heading)
     wires, points = frame.to_local(held), frame.to_local(labelled)
@@ -155,67 +160,8 @@ def _measure(anchors: list[Anchor], xyz: np.ndarray, ground: Ground) -> Support:
         reach=reach,
         half_base=half_base,
         labelled=labelled,
+        bends=_bends(anchors),
     )
-
-
-def _centre(wires: np.ndarray, points: np.ndarray, has_kinks: bool) -> np.ndarray:
-    """In plan. A one-sided head, a stay or a hidden leg misleads only one of the guesses."""
-    points = points[np.argsort(points[:, 2])]
-    is_head = points[:, 2] > wires[:, 2].min() - 0.5
-    # Arms may lie below the wires that were found, but not in the lower half.
-    in_lower_half = points[:, 2] < points[:, 2].max(initial=0) / 2
-    if in_lower_half.sum() >= _WELL_SEEN:
-        is_head |= ~in_lower_half
-    body, head = points[~is_head, :2], points[is_head, :2]
-    of_wires = np.array([np.median(wires[:, 0]), (wires[:, 1].min() + wires[:, 1].max()) / 2])
-    if len(body) >= _WELL_SEEN:  # The feet are often hidden, or cut by the survey's edge.
-        guesses = [_middle(part) for part in np.array_split(body, min(6, len(body) // 8))[1:]]
-    else:
-        guesses = [_middle(part) for part in (body, body[len(body) // 2 :], head) if len(part) >= 3]
-        if has_kinks or not guesses:
-            guesses.append(of_wires)
-    centre = np.median(guesses, axis=0)
-    doubt = np.ptp(guesses, axis=0)
-    # The wires are far more exact, if they are all there and hang on both sides.
-    agrees = np.abs(of_wires - centre) < doubt.clip(0.3, 1.0)
-    best = np.where(agrees & (has_kinks, len(wires) >= 3), of_wires, centre)
-    axis = _axis_of_symmetry(wires) if has_kinks else None
-    if axis is None:
-        return best
-    is_well_seen = (len(body) >= _WELL_SEEN) & (doubt < 1)
-    return np.where(is_well_seen, best, [of_wires[0], axis])
-
-
-def _checked_by_top(centre: np.ndarray, wires: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Trees, stays and one-sided arms mislead. The top and its wires may outvote them."""
-    height = max(wires[:, 2].max(), points[:, 2].max(initial=0))
-    peak, top_wires = (
-        xyz[xyz[:, 2] > height - max(0.08 * height, 1), :2] for xyz in (points, wires)
-    )
-    if not (len(peak) >= 2 and len(top_wires)):
-        return centre
-    of_wires = (top_wires.min(axis=0) + top_wires.max(axis=0)) / 2
-    return np.median([centre, _middle(peak), of_wires], axis=0)
-
-
-def _axis_of_symmetry(wires: np.ndarray) -> float | None:
-    """Across the line, if two or more levels of wires agree on it."""
-    wires = wires[np.argsort(wires[:, 2])]
-    levels = np.split(wires[:, 1], np.flatnonzero(np.diff(wires[:, 2]) > _LEVEL) + 1)
-    middles = np.array([(level.min() + level.max()) / 2 for level in levels])
-    # A wire alone at the top is a shield wire. Any other lone wire is on one side.
-    is_telling = np.array([np.ptp(level) > 2 for level in levels])
-    if not is_telling.any():
-        return None
-    is_telling[-1] = True
-    middles = middles[is_telling]
-    agreeing = np.abs(middles[:, None] - middles) < 0.3
-    best = agreeing[agreeing.sum(axis=1).argmax()]
-    return float(middles[best].mean()) if best.sum() >= max(2, len(middles) / 2) else None
-
-
-def _middle(plan: np.ndarray) -> np.ndarray:
-    return np.percentile(plan, [3, 97], axis=0).mean(axis=0)
 
 
 def _on_ground(place: np.ndarray, tower_points: np.ndarray, ground: Ground) -> np.ndarray:
@@ -244,6 +190,7 @@ def _is_tower(support: Support, anchors: list[Anchor], index: StrandIndex, store
         inner = min(OVERSHOOT if kinks else _LEAST_PASS, 0.15 * strand.length)
         s = room.crossing(strand)
         passing += s is not None and strand.start + inner < s < strand.end - inner
+    passing = max(passing, sum(anchor.kind is Hold.PASS and anchor.is_dense for anchor in anchors))
     if kinks > passing:
         return True
     if index.hold(cells, support.labelled).sum() >= 0.7 * len(support.labelled):
@@ -256,7 +203,10 @@ def _is_tower(support: Support, anchors: list[Anchor], index: StrandIndex, store
         return False
     # Narrow crowns are often labelled tower.
     upper = support.labelled[z > min(support.height / 2, z.max() - 1)]
-    is_leafy = store.in_foliage(upper[:: 1 + len(upper) // 50]).mean() > 0.5
+    upper = upper[:: 1 + len(upper) // 50]
+    is_leafy = store.in_foliage(upper).mean() > 0.5
+    if not kinks and passing > ends:
+        is_leafy = is_leafy or store.in_foliage(upper, _CLEAR).mean() > 0.25
     wires = support.frame.to_local(np.array([anchor.position for anchor in anchors]))
     top = wires[:, 2].max()
     if is_leafy or (top < _LOWEST_TOWER and not (is_slender and support.height < top + _POLE_TOP)):
@@ -264,5 +214,7 @@ def _is_tower(support: Support, anchors: list[Anchor], index: StrandIndex, store
     # In a dip the wires show no kink, but then the tower stands between them.
     is_between = wires[:, 1].min() < SLACK and wires[:, 1].max() > -SLACK
     held = linked(wires[:, 1:], _ONE_WIRE).max() + 1
-    holds_all = is_between and held >= max(2, 0.7 * passing)
+    is_flat = (np.abs(wires[:, 0]) < _FLAT).mean() > 0.7  # Its arms meet them in one plane.
+    is_one = len({anchor.structure for anchor in anchors}) == 1 and support.height < _PEAK * top
+    holds_all = is_between and is_flat and is_one and held >= max(2, 0.7 * passing)
     return holds_all or 2 * kinks + ends > max(passing, 0 if support.height < TALLEST_POLE else 1)

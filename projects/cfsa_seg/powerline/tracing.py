@@ -47,7 +47,8 @@ def retrace_at_towers(store: Store, strands: list[Strand], towers: Supports) -> 
     """
     kept, cells = StrandIndex([], radius=1), set()
     for strand in strands:
-        if len(towers.gates(strand.sample(1)[_OVERSHOOT:-_OVERSHOOT])):
+        s = strand.stations(1)[_OVERSHOOT:-_OVERSHOOT]
+        if len(towers.gates(strand.curve.at(s), strand.is_dense_at(s))):
             cells |= strand.cells(1)
         else:
             kept.add(strand)
