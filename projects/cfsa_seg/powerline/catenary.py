@@ -97,7 +97,8 @@ class Catenary:
 
     def at(self, s: ArrayLike) -> np.ndarray:
         s = np.asarray(s, float)
-        return self.frame.to_world(_local(self._shape, s.flatten())).reshape(*s.shape, 3)
+        frame = self.frame
+        return _world(self._shape, s.flatten(), frame.origin, *frame.heading).reshape(*s.shape, 3)
 
     def tangent(self, s: ArrayLike) -> np.ndarray:
         """The change of position for each metre of s."""
@@ -149,6 +150,19 @@ def _local(shape: np.ndarray, s: np.ndarray) -> np.ndarray:
         local[i, 0] = s[i]
         local[i, 1], local[i, 2] = _across(shape, s[i])
     return local
+
+
+@kernel
+def _world(
+    shape: np.ndarray, s: np.ndarray, origin: np.ndarray, cos: float, sin: float
+) -> np.ndarray:
+    xyz = np.empty((len(s), 3))
+    for i in range(len(s)):
+        left, up = _across(shape, s[i])
+        xyz[i, 0] = origin[0] + s[i] * cos - left * sin
+        xyz[i, 1] = origin[1] + s[i] * sin + left * cos
+        xyz[i, 2] = origin[2] + up
+    return xyz
 
 
 @kernel

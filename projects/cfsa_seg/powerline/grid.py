@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
+from math import floor
 from pathlib import Path
 
 import numpy as np
+
+from ..compiling import kernel
 
 CELL = 64.0
 Cell = tuple[int, int]
@@ -100,11 +103,22 @@ def groups_of(keys: np.ndarray) -> list[np.ndarray]:
 
 def cells_near(xyz: np.ndarray, radius: float) -> set[Cell]:
     """The cells that come within `radius` of any of the points."""
-    corners = np.hstack([xyz[:, :2] - radius, xyz[:, :2] + radius])
     cells: set[Cell] = set()
-    for left, bottom, right, top in set(map(tuple, np.floor(corners / CELL).astype(int).tolist())):
+    for left, bottom, right, top in set(_boxes_of_cells(np.ascontiguousarray(xyz), float(radius))):
         cells.update(product(range(left, right + 1), range(bottom, top + 1)))
     return cells
+
+
+@kernel
+def _boxes_of_cells(xyz: np.ndarray, radius: float) -> list[tuple[int, int, int, int]]:
+    """The first and the last cell near each point, unless they are those of the point before."""
+    boxes = [(0, 0, -1, -1)]
+    for i in range(len(xyz)):
+        x, y, reach = xyz[i, 0] / CELL, xyz[i, 1] / CELL, radius / CELL
+        box = (floor(x - reach), floor(y - reach), floor(x + reach), floor(y + reach))
+        if box != boxes[-1]:
+            boxes.append(box)
+    return boxes
 
 
 @dataclass(frozen=True)

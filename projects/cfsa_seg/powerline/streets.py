@@ -25,7 +25,7 @@ _TALLEST = 21.0
 _WIDEST = 3.2  # From a pole to the end of its arm.
 _LEAST_SEED = 5  # Points.
 _PARALLEL = 0.985
-_AS_WELL = 0.85  # The share of the traced wires' points that a span must hold.
+_WILDEST_BOW = 0.7  # A swing of 35 degrees.
 _SURELY_SEEN = 5  # A wire with no points is not there, if the others have this many each.
 _MOST_UNSEEN = 2  # Spans in a row.
 _SAME_POLE = 2.5
@@ -85,6 +85,8 @@ def _chain_from(seed: Hung, store: Store) -> tuple[Chain, Strip] | None:
         is_whole = np.abs(chain.s).max() < reach - chain.usual_span
         if reach > _REACHES[0] and is_whole:
             break
+    if abs(chain.bow) > _WILDEST_BOW or chain.usual_span < 1.5 * SHORTEST:
+        return None
     strip = strip.turned(chain.frame)
     return chain.folded(strip).fitted(strip).pruned(strip), strip
 
@@ -141,7 +143,9 @@ class _Streets:
             own = (spans == span) & (owners >= 0)
             before, after = shown[shown <= span], shown[shown >= span]
             is_shown = len(before) and len(after) and after[0] - before[-1] <= _MOST_UNSEEN + 1
-            is_as_good = own.sum() >= _AS_WELL * was_held[spans == span].sum() - 2
+            # Curves that are fitted one by one also meet a few points by chance.
+            traced = was_held[spans == span].sum()
+            is_as_good = own.sum() >= traced - np.sqrt(traced) - 2
             if is_shown and is_as_good and not self._is_done(chain, span):
                 is_taken[span] = True
                 self._string(chain, strip, span, xyz[own], owners[own])

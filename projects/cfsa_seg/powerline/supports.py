@@ -78,9 +78,8 @@ class Support:
         along, across, z = np.abs(self.frame.to_local(xyz)).T
         is_head, is_low = z > self.lowest_wire - 1, z < self.height + SLACK
         if not self.is_pole:
-            return (
-                is_head & is_low & (along < _HALF_ARM * self.height) & (across < self.reach + SLACK)
-            )
+            depth = _HALF_ARM * self.height * (1 - across / (2 * self.reach + SLACK))  # Arms taper.
+            return is_head & is_low & (along < depth) & (across < self.reach + SLACK)
         width = np.where(is_head, self.reach, self.half_base[1] * self.is_in_street) + _TIMBER
         return is_low & (along < _TIMBER) & (across < width)
 
