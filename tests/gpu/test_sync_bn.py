@@ -18,6 +18,7 @@ from cfsa_seg import ops
 from cfsa_seg.nn.lce import LCE, dense
 from cfsa_seg.nn.mlp import MLP
 from cfsa_seg.nn.pyramid import Neighbourhood
+from cfsa_seg.nn.safee import SAFEE
 
 # How many points each rank has. With one point, a rank has no variance of its own.
 SHARES = [(7, 12), (1, 9)]
@@ -28,12 +29,15 @@ class Layers(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.encoding = LCE(4, stages=1)
+        self.encoding, self.enhanced = LCE(4, stages=1), SAFEE(4, stages=1)
         self.mlps = nn.Sequential(MLP(4, 5), MLP(5, 3, act=False))
 
     def forward(self, xyz, neighbours):
-        (geometry,) = self.encoding(Neighbourhood(xyz, neighbours))
-        return self.mlps(dense(geometry).sum(1))
+        level = Neighbourhood(xyz, neighbours)
+        with ops.plain_pytorch():  # Its kernels know nothing of ranks, and are slow to compile.
+            (enhanced,) = self.enhanced(level)
+        (geometry,) = self.encoding(level)
+        return self.mlps((dense(geometry) + enhanced).sum(1))
 
 
 def step(shares, ranks, device, convert):

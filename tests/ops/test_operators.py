@@ -90,6 +90,18 @@ def test_linear_in_prediction_equals_definition(n, shape, has, plus):
     torch.testing.assert_close(ops.linear(*arguments), defined, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize('capability', ['AVX2', 'AVX512'])
+@pytest.mark.parametrize('width', [9, 200])
+@pytest.mark.parametrize('is_first_layer', [True, False])
+def test_each_route_of_linear_in_training(capability, width, is_first_layer, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, 'get_cpu_capability', lambda: capability)
+    rows = torch.randn(7001, 40, requires_grad=not is_first_layer)
+    arguments = rows, torch.randn(width, 40).requires_grad_(), torch.randn(width).requires_grad_()
+    fast = results('linear', arguments)
+    with ops.plain_pytorch():
+        torch.testing.assert_close(fast, results('linear', arguments), atol=2e-3, rtol=1e-4)
+
+
 @torch.no_grad()
 def test_linear_refuses_weights_of_another_width():
     with pytest.raises(ValueError, match='do not fit'):

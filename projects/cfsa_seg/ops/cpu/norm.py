@@ -7,6 +7,7 @@ from .threads import borrowing, kernel
 
 Array = np.ndarray
 _RUN = 64  # Rows summed in the working precision before the sums move to float64.
+_AHEAD = 2048  # Elements to prefetch. The processor's own guesses leave these loops waiting.
 
 
 @borrowing
@@ -41,10 +42,12 @@ def apply(first: int, last: int, rows: Array, terms: Array, slope: float, out: A
     width = rows.shape[1]
     for i in range(first, last):
         for c in range(0, width, LANES):
-            lanes = width - c
-            x = load(rows, i * width + c, lanes) - load(terms, c, lanes)
+            at, lanes = i * width + c, width - c
+            prefetch(rows, at + _AHEAD)
+            prefetch(out, at + _AHEAD)
+            x = load(rows, at, lanes) - load(terms, c, lanes)
             y = x * load(terms, width + c, lanes) + load(terms, 2 * width + c, lanes)
-            store(out, i * width + c, lanes, where(y > 0, y, y * slope))
+            store(out, at, lanes, where(y > 0, y, y * slope))
 
 
 @kernel
@@ -77,6 +80,9 @@ def grad_rows(
     for i in range(first, last):
         for c in range(0, width, LANES):
             at, lanes = i * width + c, width - c
+            prefetch(rows, at + _AHEAD)
+            prefetch(grad, at + _AHEAD)
+            prefetch(out, at + _AHEAD)
             x, g = load(rows, at, lanes) - load(terms, c, lanes), load(grad, at, lanes)
             scale = load(terms, width + c, lanes)
             g = where(x * scale + load(terms, 2 * width + c, lanes) > 0, g, g * slope)
