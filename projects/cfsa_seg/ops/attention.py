@@ -17,5 +17,5 @@ def attention(queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Te
     if queries.is_cpu and is_full and torch.is_grad_enabled():
         samples = zip(queries * scale, keys, values)
         return torch.stack([functions.attention(*sample) for sample in samples])
-    heads = (rows[:, None] for rows in (queries, keys, values))
-    return F.scaled_dot_product_attention(*heads, scale=scale)[:, 0]
+    one_head = queries[:, None], keys[:, None], values[:, None]
+    return F.scaled_dot_product_attention(*one_head, scale=scale)[:, 0]

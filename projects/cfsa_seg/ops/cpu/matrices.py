@@ -28,6 +28,10 @@ class _Matrix(NamedTuple):
     row_step: Any
     column_step: Any
 
+    def dense(self) -> '_Matrix':
+        """Known to have contiguous rows."""
+        return self._replace(column_step=_INDEX(1))
+
     def at(self, builder: Any, row: Any, column: Any) -> Any:
         start = builder.gep(self.data, [builder.mul(row, self.row_step)])
         return builder.gep(start, [builder.mul(column, self.column_step)])
@@ -47,10 +51,8 @@ class _Product:
     def __init__(self, context: Any, function: Any) -> None:
         self.context, self.builder = context, ir.IRBuilder(function.append_basic_block())
         self.height, self.width, self.depth, self.slope, *rest = function.args
-        self.out, self.left, self.right, self.start = (
-            _Matrix(*rest[i : i + 2], rest[i + 2] if is_left else _INDEX(1))
-            for i, is_left in zip(range(0, len(rest), 3), (False, True, False, False))
-        )
+        out, self.left, right, start = (_Matrix(*rest[i : i + 3]) for i in range(0, len(rest), 3))
+        self.out, self.right, self.start = out.dense(), right.dense(), start.dense()
 
     def emit(self) -> None:
         b = self.builder
@@ -152,7 +154,7 @@ def multiply(_: Any, out: Any, left: Any, right: Any, start: Any, slope: Any) ->
 
 
 def _place(context: Any, builder: Any, signature: Any, args: tuple) -> Any:
-    matrix = _matrix(context, builder, signature.args[0], args[0])._replace(column_step=_INDEX(1))
+    matrix = _matrix(context, builder, signature.args[0], args[0]).dense()
     indices = (context.cast(builder, args[i], signature.args[i], types.int64) for i in (1, 2))
     return matrix.at(builder, *indices)
 
@@ -190,7 +192,7 @@ def scratch(height: int, width: int, like: Array) -> Array:
 def copied(matrix: Array) -> Array:
     """As a `scratch` matrix."""
     out = scratch(matrix.shape[0], matrix.shape[1], matrix)
-    for i in range(np.uint64(matrix.shape[0])):
-        for j in range(np.uint64(matrix.shape[1])):
+    for j in range(np.uint64(matrix.shape[1])):  # By columns, since most are transposed views.
+        for i in range(np.uint64(matrix.shape[0])):
             out[i, j] = matrix[i, j]
     return out

@@ -93,8 +93,8 @@ def differences(values: Array, heights: Array, means: Array, voxels: Array, grid
         for column in range(np.uint64(3), np.uint64(carried)):
             out[i, column] = values[i, column] - means[voxel, column]
         for height in range(heights.shape[1]):
-            column = np.uint64(carried + height)
-            out[i, column] = heights[i, height] - means[voxel, column]
+            place = np.uint64(carried + height)
+            out[i, place] = heights[i, height] - means[voxel, place]
     return out
 
 
