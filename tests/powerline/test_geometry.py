@@ -1,3 +1,5 @@
+from itertools import pairwise, product
+
 import numpy as np
 import pytest
 
@@ -124,6 +126,70 @@ def test_sparse_wires_a_hand_apart_are_untangled(scene, inspect, seed):
             made.wire((x, y, 12), (x + 80, y, 12), 400, per_metre=0.2)
     ends = sorted(wire.curve[[0, -1], 1].tolist() for wire in whole(inspect(made)))
     assert np.array(ends) % 10_000 == pytest.approx(np.transpose([offsets] * 2), abs=0.1)
+
+
+def street(made, per_metre, unseen=None):
+    """Six wires on two levels, between poles of uneven heights. Return the poles and the sags."""
+    poles = [(-20, 10), (25, 10.6), (68, 9.6), (115, 10.3), (158, 11), (205, 9.8), (250, 10)]
+    for x, top in poles:
+        made.add(np.linspace((x, 15, 1), (x, 15, top), 8), 15)
+    for span, ((x, z), (next_x, next_z)) in enumerate(pairwise(poles)):
+        for wire, (y, down) in enumerate(product((14.2, 15, 15.8), (0, 1.1))):
+            if (span, wire) != unseen:
+                ends = (x, y, z - down), (next_x, y, next_z - down)
+                made.wire(*ends, constant=220, per_metre=per_metre, swing=15)
+    places = [(x, 15) for x, _ in poles[1:-1]]
+    return places, np.diff(places, axis=0)[:, 0] ** 2 / (8 * 220)
+
+
+@pytest.mark.parametrize('seed', range(3))
+def test_street_wires_of_a_few_points_each_are_fitted_together(scene, inspect, seed):
+    made = scene(size=(230, 30), seed=seed)
+    places, sags = street(made, per_metre=0.14)
+    findings = inspect(made)
+    assert_towers_at(findings, places)
+    wires = sorted(whole(findings), key=lambda wire: wire.curve[:, 0].mean())
+    assert [wire.sag for wire in wires] == pytest.approx(np.repeat(sags, 6), abs=0.1)
+    assert findings.encroachments == []
+
+
+def test_a_street_wire_without_points_is_placed_and_said_to_be(scene, inspect):
+    made = scene(size=(230, 30))
+    street(made, per_metre=0.12, unseen=(2, 0))
+    findings = inspect(made)
+    (unseen,) = [wire for wire in whole(findings) if not wire.points]
+    assert sorted(unseen.curve[[0, -1], 2]) == pytest.approx([109.6, 110.3], abs=0.15)
+    assert any(one.reason.startswith(f'no points on {unseen.name}:') for one in findings.unchecked)
+
+
+def test_a_tower_with_arms_on_one_side_stands_under_its_peak(scene, inspect):
+    made = scene()
+    for x, y in PLACES:
+        made.add(np.linspace((x, y, 2), (x, y, 28), 12), 15)
+        for z in (20, 24):
+            made.add(np.linspace((x, y, z), (x, y + 5, z), 12), 15)
+    for (x, y), (next_x, _) in pairwise(PLACES):
+        for aside, z in [(0, 28), *product((2.5, 5), (19, 23))]:
+            made.wire((x, y + aside, z), (next_x, y + aside, z))
+    assert_towers_at(inspect(made), PLACES[1:3])
+
+
+def test_one_part_of_a_building_does_not_hide_another(scene, inspect):
+    made = scene()
+    made.line(PLACES)
+    made.add(made.rng.random((900, 3)) * (30, 10, 0) + (120, 15, 13), 6)
+    for x, top in ((122, 15.5), (148, 15)):
+        made.add(np.linspace((x, 20, 13), (x, 20, top), 10), 6)
+    distances = [row.distance for row in inspect(made).encroachments]
+    assert distances == pytest.approx([1.89, 2, 4], abs=0.1)  # Two masts, and the roof itself.
+
+
+def test_balconies_labelled_wire_are_no_line(scene, inspect):
+    made = scene(size=(80, 40))
+    made.add(made.rng.random((1500, 3)) * (30, 15, 0) + (25, 21, 20), 6)
+    for z in range(5, 18, 3):
+        made.wire((25, 20, z), (55, 20, z), constant=20_000, per_metre=3)
+    assert inspect(made).wires == []
 
 
 def test_a_crane_labelled_tower_is_an_encroachment(scene, inspect):

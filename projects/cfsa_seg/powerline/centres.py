@@ -3,6 +3,7 @@
 import numpy as np
 
 _LEVEL = 1.0  # Wires of one level hang within this of each other's height.
+_PEAK = 1.5  # The levels of a pole, which has no shield wire, are closer.
 _SLICES = 12
 _LEAST_IN_SLICE = 5
 _LEAST_DOUBT = 0.2
@@ -35,12 +36,13 @@ def find_centre(wires: np.ndarray, doubts: np.ndarray, points: np.ndarray) -> np
 def _level_middles(wires: np.ndarray, points: np.ndarray) -> list[tuple[float, float, float]]:
     """Wires hang in pairs, but for a shield wire at the very top."""
     wires = wires[np.argsort(wires[:, 2], kind='stable')]
-    levels = np.split(wires[:, 1], np.flatnonzero(np.diff(wires[:, 2]) > _LEVEL) + 1)
+    rises = np.diff(wires[:, 2])
+    levels = np.split(wires[:, 1], np.flatnonzero(rises > _LEVEL) + 1)
     guesses = []
     for level in levels:
         middle = (level.min() + level.max()) / 2
         is_mirrored = (np.abs(level[:, None] + level - 2 * middle).min(axis=1) < 0.5).all()
-        if level is levels[-1] and len(levels) > 1:
+        if level is levels[-1] and rises.max(initial=0) > _PEAK:
             peak = points[points[:, 2] > wires[-1, 2] - _LEVEL, 1]
             is_central = not len(peak) or abs((peak.min() + peak.max()) / 2 - middle) < 1
             guesses.append((middle, _LEAST_DOUBT, 2.5 if is_mirrored and is_central else 0.5))

@@ -18,7 +18,7 @@ _NOISE = 0.06
 _BLUR = 0.08
 _ENOUGH = 240  # Points.
 _TWO_SHORT = 1.45  # Times the usual span.
-_TURNS = np.linspace(-1.6, 1.6, 17)  # Sideways, from end to end.
+_TURNS = np.linspace(-1.8, 1.8, 61)  # Sideways, from end to end.
 _BOWS = np.linspace(-0.6, 0.6, 25)
 _HALF_HEIGHT = 3.0  # Of a cross-section.
 _LEAST_SHARE = 0.3  # Of the best seen wire's points, that another has.
@@ -122,6 +122,16 @@ class Chain:
         is_labelled = (sure >= np.where(is_bounded, 1, 2)) & (on > beside / 2)
         return (is_labelled | (on - 2 * beside >= _LEAST_UNLABELLED)) & (2 * sure + 3 >= around)
 
+    def is_even(self, strip: Strip) -> bool:
+        """Whether its wires share each span's points. If not, they are made of several others."""
+        xyz = strip.points.xyz[strip.worths > 0]
+        owners = self.owners(xyz)
+        counts = np.zeros((len(self.bends), len(self.wires)))
+        np.add.at(counts, (self.spans_of(xyz[owners >= 0, 0]), owners[owners >= 0]), 1)
+        counts = counts[self.shown(strip)]
+        by_chance = np.exp(-counts.mean(axis=1)).sum() * len(self.wires)
+        return bool((counts == 0).sum() <= by_chance + 0.1 * counts.size + 1)
+
     def swung(self, strip: Strip) -> 'Chain':
         """With the heading and the bow that put the points in the sharpest columns."""
         xyz = strip.points.xyz
@@ -132,11 +142,15 @@ class Chain:
         s, left, _ = xyz[is_level][:: 1 + is_level.sum() // _ENOUGH].T
         if len(s) < _LEAST_UNLABELLED:
             return self
-        turns, bows = (one.ravel() for one in np.meshgrid(_TURNS / (np.ptp(s) + 1), _BOWS))
-        views = left - np.outer(turns, s - s.mean()) - np.outer(bows, self._sag_at(s))
-        sharpness = (densities(views, PIXEL) ** 2).sum(axis=1)
-        best = (sharpness * (1 - 0.1 * np.abs(bows))).argmax()
-        return self._turned(-turns[best] * s.mean(), turns[best], bows[best])
+        sags, length, turn = self._sag_at(s), np.ptp(s) + 1, 0.0
+        # A traced wire that weaves from one wire to another has a wrong heading, so look widely.
+        for shifts, trials in ((_TURNS * 5, _BOWS[2::5]), (_TURNS[::3], _BOWS)):
+            turns, bows = (one.ravel() for one in np.meshgrid(turn + shifts / length, trials))
+            views = left - np.outer(turns, s - s.mean()) - np.outer(bows, sags)
+            sharpness = (densities(views, PIXEL) ** 2).sum(axis=1)
+            best = (sharpness * (1 - 0.1 * np.abs(bows))).argmax()
+            turn = turns[best]
+        return self._turned(-turn * s.mean(), turn, bows[best])
 
     def pruned(self, strip: Strip) -> 'Chain':
         """Without the poles that have no post, where one span fits as well as two short ones."""

@@ -113,6 +113,13 @@ def uneven_towers(
             yield Doubt(reason, tower.position, tower.position)
 
 
+def unseen_wires(span: list[Wire]) -> Iterator[Doubt]:
+    if unseen := [wire for wire in span if not wire.points]:
+        names = ', '.join(wire.name for wire in unseen)
+        reason = f'no points on {names}: placed like the wires of the other spans'
+        yield Doubt(reason, unseen[0].curve[0], unseen[0].curve[-1])
+
+
 def blind_stretches(span: list[Wire], store: Store) -> Iterator[Doubt]:
     """Where a span crosses water, a missing tile, or anything that hides the ground."""
     wire = max(span, key=lambda wire: wire.length)

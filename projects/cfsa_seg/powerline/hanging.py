@@ -227,7 +227,8 @@ def to_survey_edge(wire: Hung, siblings: list[Hung], store: Store) -> Hung:
     strand = wire.strand
     # A gap may hide a pole, unless the others of the span are seen to go on.
     is_led = any(None in other.towers and not any(other.lost) for other in siblings)
-    reach = (2 if is_led else 1) * (_LONGEST_GAP + min(2.5 * strand.spacing, _LONGEST_GAP))
+    gap = min(4 * strand.spacing, max(_LONGEST_GAP, strand.length / 4))
+    reach = (2 if is_led else 1) * (_LONGEST_GAP + gap)
     if is_led and strand.is_dense_at(
         np.mean(strand.core)
     ):  # It may be hidden, but its own curve is known.

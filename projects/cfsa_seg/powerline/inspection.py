@@ -154,7 +154,8 @@ class Inspection:
             found += doubts.loose_ends(
                 [self._hung[index] for index in indices], span, self.hardware
             )
-            found += doubts.blind_stretches([self.wires[index] for index in indices], self._store)
+            wires = [self.wires[index] for index in indices]
+            found += [*doubts.unseen_wires(wires), *doubts.blind_stretches(wires, self._store)]
         return [*found, *doubts.strays(strays, self.wires)]
 
     def _file_at(self, place: np.ndarray) -> str:

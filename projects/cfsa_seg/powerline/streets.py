@@ -24,6 +24,7 @@ _REACHES = (150.0, 400.0, 1000.0)  # A longer stretch needs a heading from a sho
 _TALLEST = 21.0
 _WIDEST = 3.2  # From a pole to the end of its arm.
 _LEAST_SEED = 5  # Points.
+_LEAST_ODDS = 2.5
 _PARALLEL = 0.985
 _WILDEST_BOW = 0.7  # A swing of 35 degrees.
 _SURELY_SEEN = 5  # A wire with no points is not there, if the others have this many each.
@@ -82,13 +83,23 @@ def _chain_from(seed: Hung, store: Store) -> tuple[Chain, Strip] | None:
         chain = chain.fitted(strip).swung(strip)
         strip = strip.turned(chain.frame)
         chain = chain.folded(strip).fitted(strip).aimed(strip)
+        if not _has_posts(chain, strip):
+            return None
         is_whole = np.abs(chain.s).max() < reach - chain.usual_span
         if reach > _REACHES[0] and is_whole:
             break
     if abs(chain.bow) > _WILDEST_BOW or chain.usual_span < 1.5 * SHORTEST:
         return None
     strip = strip.turned(chain.frame)
-    return chain.folded(strip).fitted(strip).pruned(strip), strip
+    chain = chain.folded(strip).fitted(strip).pruned(strip)
+    return (chain, strip) if chain.is_even(strip) else None
+
+
+def _has_posts(chain: Chain, strip: Strip) -> bool:
+    """Enough parabolas fit any row of points, so some of the poles themselves must show."""
+    holds_wires = np.convolve(chain.shown(strip), [1, 1]) > 0
+    odds = chain.odds_of_posts(strip)[chain.is_pole & holds_wires]
+    return bool(len(odds) and odds.mean() > _LEAST_ODDS)
 
 
 class _Streets:
