@@ -162,6 +162,14 @@ def test_a_street_wire_without_points_is_placed_and_said_to_be(scene, inspect):
     assert any(one.reason.startswith(f'no points on {unseen.name}:') for one in findings.unchecked)
 
 
+def test_wires_high_above_a_street_line_on_the_same_poles_are_kept(scene, inspect):
+    made = scene(size=(230, 30))
+    places, _ = street(made, per_metre=1)
+    for (x, y), (next_x, _) in pairwise(places):
+        made.wire((x, y, 13.6), (next_x, y, 13.6), constant=600, per_metre=1)
+    assert sum(None not in wire.towers for wire in inspect(made).wires) == 4 * 7
+
+
 def test_a_tower_with_arms_on_one_side_stands_under_its_peak(scene, inspect):
     made = scene()
     for x, y in PLACES:

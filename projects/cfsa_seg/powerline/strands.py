@@ -12,6 +12,7 @@ from .grid import Cell, cells_near
 _LEAST_BUNDLE = 0.13  # A smaller spread is the laser's footprint and noise.
 _LEAST_NOISE = 0.05
 _UNIT = 100.0
+_MANY = 60
 _DENSE = 3.0  # Metres between points.
 _OUTLINE_STEP = 4.0
 _MARGIN = 0.12  # Added to a wire's tolerance, to tell its last points from an obstacle.
@@ -27,7 +28,7 @@ class Strand:
     error: float  # Root mean square.
     points: int
     longest_gap: float
-    core: tuple[float, float]  # An eighth of its points lie beyond each s.
+    core: tuple[float, float]  # Beyond each s lie more of its points than chance would put there.
     belief: Belief  # That it was fitted with.
     covariance: np.ndarray  # (3, 3) Of a parabola in s / _UNIT.
     is_strung: bool = False  # It was found from the wires around it, and not traced by itself.
@@ -44,6 +45,7 @@ class Strand:
         residuals = curve.residuals(xyz)
         conductors = _conductor_offsets(residuals)
         s = np.sort(curve.along(xyz))
+        outer = min(len(s) // 3, _MANY)
         error = float(np.sqrt(((residuals - conductors) ** 2).sum(axis=1).mean()))
         return cls(
             curve,
@@ -54,7 +56,7 @@ class Strand:
             error=error,
             points=len(xyz),
             longest_gap=np.diff(s).max(initial=0),
-            core=(s[len(s) // 8], s[-1 - len(s) // 8]),
+            core=(s[outer], s[-1 - outer]),
             belief=belief,
             covariance=_covariance(curve, s, max(error, _LEAST_NOISE), belief),
         )

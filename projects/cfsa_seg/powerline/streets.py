@@ -29,6 +29,7 @@ _PARALLEL = 0.985
 _WILDEST_BOW = 0.7  # A swing of 35 degrees.
 _SURELY_SEEN = 5  # A wire with no points is not there, if the others have this many each.
 _MOST_UNSEEN = 2  # Spans in a row.
+_SCRAP = 4.0  # An ill-fitted wire may pass this far above or below the others.
 _SAME_POLE = 2.5
 _LAST_POLE = 10.0  # How far a chain's end may be from the pole that the traced wires show.
 
@@ -124,28 +125,26 @@ class _Streets:
             for wire in self.traced.values()
         ]
 
+    def _rivals(self, chain: Chain, xyz: np.ndarray, is_on: np.ndarray) -> dict[int, np.ndarray]:
+        """The traced wires that a chain would replace, and which of some points each holds."""
+        rivals = {}
+        for number in self.traced.keys() & self._index.near(cells_near(xyz[is_on], 0)):
+            strand = self._index.strands[number]
+            offsets = chain.offsets(chain.frame.to_local(strand.outline)) - (chain.middle, 0)
+            is_among = (np.median(np.abs(offsets), axis=0) < (chain.reach + 1, _SCRAP)).all()
+            if is_among and abs(strand.curve.frame.heading @ chain.frame.heading) > _PARALLEL:
+                held = strand.holds(xyz, 0)
+                # One with many points of its own is another wire. A scrap has next to none.
+                if is_on[held].sum() >= 0.4 * strand.points - _LEAST_SEED:
+                    rivals[number] = held
+        return rivals
+
     def take(self, chain: Chain, strip: Strip) -> None:
         chain, is_known = self._with_known_ends(chain, strip)
         local = strip.points.xyz[strip.worths > 0]
         local = local[chain.in_the_open(local[:, 0])]
-        xyz, owners, spans = (
-            chain.frame.to_world(local),
-            chain.owners(local),
-            chain.spans_of(local[:, 0]),
-        )
-        rivals = {}
-        for number in self._index.near(cells_near(xyz[owners >= 0], 0)):
-            strand = self._index.strands[number]
-            if (
-                number in self.traced
-                and abs(strand.curve.frame.heading @ chain.frame.heading) > _PARALLEL
-            ):
-                held = strand.holds(xyz, 0)
-                # Scraps hold next to nothing, but lie among the chain's wires.
-                offsets = chain.offsets(chain.frame.to_local(strand.outline)) - (chain.middle, 0)
-                is_among = (np.median(np.abs(offsets), axis=0) < (chain.reach + 1, 4)).all()
-                if is_among and (owners[held] < 0).sum() <= 0.6 * held.sum() + 3:
-                    rivals[number] = held
+        xyz, owners = chain.frame.to_world(local), chain.owners(local)
+        spans, rivals = chain.spans_of(local[:, 0]), self._rivals(chain, xyz, owners >= 0)
         was_held = np.any([np.zeros(len(xyz), bool), *rivals.values()], axis=0)
         is_taken = np.zeros(len(chain.bends), bool)
         # A span or two without points may lie between others, but not at an end.
@@ -247,6 +246,11 @@ class _Streets:
         if (known := self._pole_at(frame.origin)) is not None:
             return known
         wires = chain.z[number] + chain.wires[:, 1] - foot[2]
+        for index in self._old.within(cells_near(frame.origin[None], 0)):
+            old = self._old[index]
+            is_taller = old.stands and old.bends and old.height > wires.max() + _SAME_POLE
+            if is_taller and np.hypot(*(old.frame.origin - frame.origin)[:2]) < 1:
+                return index  # A tower, whose lower wires these are.
         points = strip.points.xyz[strip.points.has_code(codes.TOWERS)] - foot
         points = points[
             (np.abs(points) < (0.6, max(chain.reach, 1.5) + 0.7, wires.max() + 2)).all(axis=1)
