@@ -120,7 +120,7 @@ class Chain:
         )
         is_bounded = np.convolve(self.odds_of_posts(strip) > SEEN_POST, [1, 1], 'valid') == 2
         is_stub = ~(self.is_pole[:-1] & self.is_pole[1:]) & (np.diff(self.s) < self.usual_span / 2)
-        is_bounded |= is_stub & (sure == around)
+        is_bounded |= is_stub & (sure == around) & (np.diff(self.s) > walks.SHORTEST)
         is_labelled = (sure >= np.where(is_bounded, 1, 2)) & (on > beside / 2)
         return (is_labelled | (on - 2 * beside >= _LEAST_UNLABELLED)) & (2 * sure + 3 >= around)
 
