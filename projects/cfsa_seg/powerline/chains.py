@@ -172,7 +172,7 @@ class Chain:
         """With the wires that show when all the points are seen along it."""
         counts = self.in_the_open(strip.points.xyz[:, 0]) & (strip.worths > 0)
         offsets, worths = self.offsets(strip.points.xyz[counts]), strip.worths[counts] / SURE
-        picture = np.histogram2d(*offsets.T, _EDGES, weights=worths)[0]
+        picture = np.histogramdd(offsets, _EDGES, weights=worths)[0]
         sharp, wide = (
             ndimage.gaussian_filter(picture, blur / PIXEL) for blur in (_BLUR, 4 * _BLUR)
         )

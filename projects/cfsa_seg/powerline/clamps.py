@@ -70,7 +70,7 @@ def _insulator_length(pairs: list[tuple[Fixing, Fixing]], support: Support, stor
     for pair in pairs:
         for fixing in pair:
             xyz = xyz[~fixing.end.strand.holds(xyz)]
-    flanks, bottoms = sum(_jumper_worths(pair, lengths, xyz, support) for pair in pairs)
+    flanks, bottoms = np.sum([_jumper_worths(pair, lengths, xyz, support) for pair in pairs], 0)
     surprise = np.log(_LENGTHS / _USUAL_LENGTH)[:, None] ** 2
     # The next arm down may pass for a jumper's lowest part, but not for its flanks.
     if (flanks + bottoms.clip(-1, 1) - surprise).max() < _LEAST_WORTH + doubt:

@@ -48,7 +48,8 @@ class Inspection:
         self._hung, self._supports = straighten(hung, self._supports, store)
         self._towers: dict[int, Tower] = {}  # By the index of the support,
         self.wires: dict[int, Wire] = {}  # and of the strand.
-        spans, reached = 0, {}
+        spans = 0
+        reached: dict[int, Strand] = {}
         for number, line in enumerate(find_lines(self._hung), 1):
             for order, index in enumerate(line.towers, 1):
                 self._add_tower(index, f'L{number}', order)
@@ -92,8 +93,8 @@ class Inspection:
 
         order = sorted(span.wires, key=left_to_right)
         paths = [self._hung[index].strand.sample(_STEP) for index in order]
-        grounds = self._store.ground.elevation(np.concatenate(paths))
-        grounds = np.split(grounds, np.cumsum([len(path) for path in paths]))
+        below = self._store.ground.elevation(np.concatenate(paths))
+        grounds = np.split(below, np.cumsum([len(path) for path in paths]))
         for index, path, ground in zip(order, paths, grounds):
             place = _Place(f'W{len(self.wires) + 1}', name, line, span.heading, index in shields)
             self.wires[index] = self._wire(self._hung[index], place, path, ground)

@@ -206,7 +206,7 @@ class _Streets:
             self._pole(chain, strip, end) if chain.is_pole[end] else None
             for end in (span, span + 1)
         )
-        curve = chain.at(np.linspace(*chain.s[span : span + 2] + (1e-6, -1e-6), 3))
+        curve = chain.at(np.linspace(chain.s[span], chain.s[span + 1], 3))
         slope = np.diff(chain.z)[span] / np.diff(chain.s)[span]
         constant = np.hypot(1, slope) / (2 * chain.bends[span] * np.hypot(1, chain.bow))
         for number, offset in enumerate(chain.wires):

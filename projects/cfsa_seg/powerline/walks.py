@@ -55,7 +55,7 @@ def walk(
         if start and not scores[start] > rivals.max() - _BEAM - stations[start, 1]:
             continue
         origin, last = start * STEP, min(start + int(_LONGEST * span / STEP), count)
-        low = np.searchsorted(s, origin)
+        ahead = np.searchsorted(s, origin)
         for draw in range((_DRAWS if abs(bow) < 0.1 else 2 * _DRAWS) if start else 1):
             if start:
                 z, slope, bend, length = _drawn(
@@ -69,7 +69,7 @@ def walk(
             else:
                 z, slope, bend, back, length = first[0], first[1], first[2], first[3], first[4]
                 score = 0.0
-            i, hope = low, score
+            i = ahead
             for end in range(start + 1, last + 1):
                 run = (end - start) * STEP
                 while i < len(s) and s[i] < origin + run:
