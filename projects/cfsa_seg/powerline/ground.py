@@ -14,7 +14,7 @@ _NEIGHBOURS = 7
 _RIM = 4.0
 _MOST_FAR = 500
 _OUTLIER = 3.0
-_CELLS_KEPT = 48  # Under 1 MB each.
+_CELLS_KEPT = 12
 
 
 class Ground:

@@ -19,7 +19,7 @@ _PROP = 3.0
 _WALL = 2.5
 _WORLD = Frame(np.zeros(3), np.array([1.0, 0.0]))
 EMPTY = 4.0  # A place with no point this near is outside the survey.
-_CELLS_KEPT = 48
+_CELLS_KEPT = 12
 _ENOUGH_IN_CELL = 20_000  # To tell where the survey is.
 
 
@@ -39,7 +39,7 @@ class Store:
         self.crowded_wire = Grid(scratch / 'crowded_wire')  # Labelled wire, but not airy.
         self.points = self.left_out = 0
         # Each wire of a span asks for the same cells.
-        self._candidates = functools.lru_cache(_CELLS_KEPT)(self._load_candidates)
+        self._candidates = functools.lru_cache(4 * _CELLS_KEPT)(self._load_candidates)
         self._plan = functools.lru_cache(_CELLS_KEPT)(self._load_plan)
 
     def add(self, cloud: Cloud, file_index: int) -> None:

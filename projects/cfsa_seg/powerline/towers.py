@@ -130,7 +130,10 @@ def _measure(anchors: list[Anchor], xyz: np.ndarray, ground: Ground) -> Support:
     aside = np.abs(points[:, 1]) - np.abs(wires[:, 1]).max()
     is_near = (np.abs(points[:, 0]) < 2 + 0.3 * top) & (aside < 2 + 0.4 * top)
     points = points[is_near & (points[:, 2] < _HIGHEST_PEAK * top + 2)]
-    centre = find_centre(wires, np.array([anchor.doubt for anchor in anchors]), points)
+    # A wire that passes is nearest to the tower's points somewhere, but not where it is held.
+    voters = firm if len(kinks) >= 3 else anchors
+    places = frame.to_local(np.array([anchor.position for anchor in voters]))
+    centre = find_centre(places, np.array([anchor.doubt for anchor in voters]), points)
     labelled = frame.to_world(points)
     frame = Frame(_on_ground(frame.to_world(np.append(centre, top)), xyz, ground), heading)
     wires, points = frame.to_local(held), frame.to_local(labelled)
