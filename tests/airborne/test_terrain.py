@@ -22,14 +22,8 @@ JUDGED = {
     'two strips': ['ground', 'building'],
     'river and bridge': ['water', 'bridge', 'ground'],
 }
-# The model card lists these as faults. A better model must take them off this list.
-MISSED = [
-    ('low noise', 'building'),
-    ('cliff', 'ground'),
-    ('span over forest', 'wire'),
-    ('span over forest', 'vegetation'),
-    ('river and bridge', 'bridge'),
-]
+# The model card lists this miss. It is so near that another CPU's rounding could make it a hit.
+MISSED = {('span over forest', 'wire'): 0.96}
 
 
 @functools.cache
@@ -38,14 +32,9 @@ def results(name):
     return trial.results(cfsa_seg.load().predict(trial.cloud.xyz, fields=trial.cloud.fields))
 
 
-def cases():
-    for name in TRIALS:
-        for label in JUDGED[name]:
-            marks = [pytest.mark.xfail(strict=True)] if (name, label) in MISSED else []
-            yield pytest.param(name, label, marks=marks)
-
-
-@pytest.mark.parametrize(('name', 'label'), list(cases()))
+@pytest.mark.parametrize(('name', 'label'), [(n, label) for n in TRIALS for label in JUDGED[n]])
 def test_hard_terrain(name, label):
     right, target = results(name)[label]
+    if MISSED.get((name, label), target) <= right < target:
+        pytest.xfail(f'{right:.1%} right')
     assert right >= target

@@ -39,10 +39,7 @@ def test_the_shipped_model_has_a_deliverys_codes_and_is_small(corridors):
     assert cfsa_seg.AIRBORNE_MODEL.stat().st_size < 10e6
 
 
-TOWERS_FALL_SHORT = pytest.mark.xfail(strict=True, reason='IoU 0.71: it takes plants for tower')
-
-
-@pytest.mark.parametrize('code', [2, 5, 6, 14, pytest.param(15, marks=TOWERS_FALL_SHORT)])
+@pytest.mark.parametrize('code', [2, 5, 6, 14, 15])
 def test_the_shipped_model_labels_corridors(corridors, code):
     truth, found = (codes == code for codes in corridors)
     assert np.sum(truth & found) / np.sum(truth | found) > 0.75

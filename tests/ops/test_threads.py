@@ -1,3 +1,4 @@
+import gc
 import runpy
 import signal
 import time
@@ -44,6 +45,7 @@ def test_a_fault_on_any_thread_reaches_the_caller(two_threads, fault):
 
 def test_an_interrupt_at_any_moment_reaches_the_caller(two_threads):
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    gc.disable()  # Python drops what is raised in the collector's callbacks; hypothesis has one.
     try:
         for microseconds in range(20, 1000, 20):
             deadline = time.monotonic() + 5
@@ -52,4 +54,5 @@ def test_an_interrupt_at_any_moment_reaches_the_caller(two_threads):
                 while time.monotonic() < deadline:
                     run_each(max, [(0, 1), (1, 2)])
     finally:
+        gc.enable()
         signal.signal(signal.SIGALRM, before)
