@@ -7,7 +7,7 @@ import json
 import math
 import os
 import pickle
-import resource
+import re
 import shutil
 import subprocess
 import sys
@@ -135,7 +135,9 @@ def _link(model: Path, paths: list[Path]) -> None:
 
 
 def _peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    """Not `getrusage`, whose peak starts at that of the parent process."""
+    status = Path('/proc/self/status').read_text()
+    return int(re.search(r'VmHWM:\s+(\d+) kB', status)[1]) * 1024 / 1e6
 
 
 if __name__ == '__main__':
