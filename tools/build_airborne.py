@@ -16,14 +16,14 @@ CONFIG = Path(__file__).parents[1] / 'configs' / 'airborne.py'
 SHIFTS = {'water': 1.0, 'tower': -2.0}
 
 
-def shift_logits(source: Path, target: Path) -> None:
+def shift_logits(path: Path) -> None:
     from cfsa_seg.model import load_model, save_model
 
-    spec, network = load_model(source)
+    spec, network = load_model(path)
     weights = network.state_dict()
     for name, shift in SHIFTS.items():
         weights['decode_head.decoder.classifier.bias'][spec.names.index(name)] += shift
-    save_model(target, spec, weights)
+    save_model(path, spec, weights)
 
 
 def main() -> int:
@@ -34,7 +34,7 @@ def main() -> int:
     args = parser.parse_args()
     tune_process()
     from cfsa_seg import airborne
-    from cfsa_seg.model.checkpoint import export
+    from cfsa_seg.model import export
     from cfsa_seg.outputs import Guard
     from cfsa_seg.plugin import scripts
 
@@ -42,9 +42,11 @@ def main() -> int:
     airborne.prepare(args.data, prepared)
     options = [f'train_dataloader.dataset.data_root={prepared}', *args.cfg_options]
     scripts.train([str(CONFIG), '--work-dir', str(run), '--resume', '--cfg-options', *options])
-    with Guard().writing(args.work_dir / 'airborne.safetensors') as draft:
+    output = args.work_dir / 'airborne.safetensors'
+    with Guard().writing(output) as draft:
         export(Path((run / 'last_checkpoint').read_text()), draft)
-        shift_logits(draft, draft)
+        shift_logits(draft)
+    print(f'Wrote {output}')
     return 0
 
 
