@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cfsa_seg.fields import HEIGHTS, FieldSet
+from cfsa_seg.fields import MEASURES, FieldSet
 from cfsa_seg.io import Cloud
 from cfsa_seg.scenes import Context, Subsampled
 
 GRID = 0.5
-FIELDS = FieldSet(derived=list(HEIGHTS))
+FIELDS = FieldSet(derived=list(MEASURES))
 
 
 def heights(xyz, context=None):
@@ -19,7 +19,7 @@ def heights(xyz, context=None):
 
     blank = np.zeros(len(FIELDS), np.float32)
     fields = cloud.spread(lambda points, _: points.heights(), cloud.scene.voxels, blank)[:]
-    return dict(zip(HEIGHTS, 0.1 * np.sinh(4 * fields.T)))
+    return dict(zip(MEASURES, 0.1 * np.sinh(4 * fields.T)))
 
 
 def flat(width, density, seed=0):

@@ -1,4 +1,4 @@
-"""What goes wrong in surveys: false echoes, strips that disagree, closed canopies and holes."""
+"""What goes wrong in surveys: false echoes, strips that disagree, and holes."""
 
 import numpy as np
 from scipy import ndimage
@@ -66,26 +66,13 @@ def misalign_strips(patch: Patch) -> None:
     overlap = np.abs(across) < log_uniform(rng, 15, 400)
     share = np.where(overlap, rng.uniform(0.25, 0.75), across > 0)
     second = rng.random(len(patch.xyz)) < share.take(patch.cells(patch.xyz))
-    patch.xyz[second] += np.append(rng.normal(0, 0.15, 2), rng.uniform(0.08, 0.42))
+    aside = rng.normal(0, log_uniform(rng, 0.08, 0.5), 2)  # This doubles a pitched roof.
+    patch.xyz[second] += np.append(aside, rng.uniform(0.08, 0.42))
 
 
 def add_ranging_error(patch: Patch) -> None:
     """The scatter of an old or a cheap scanner."""
     patch.xyz[:, 2] += patch.rng.normal(0, patch.rng.uniform(0.02, 0.07), len(patch.xyz))
-
-
-def close_canopy(patch: Patch) -> None:
-    """Summer leaves, or a weak scanner, let few pulses through the crowns."""
-    rng = patch.rng
-    canopy = patch.top(patch.xyz.compress(patch.has(lb.VEGETATION), axis=0))
-    canopy = ndimage.grey_closing(canopy, 2 * int(1 + patch.frame.density**-0.5 / patch.cell) + 1)
-    depth = patch.sample(canopy) - patch.xyz[:, 2]
-    through = np.maximum(np.exp(-depth.clip(0) / rng.uniform(2, 6)), log_uniform(rng, 0.015, 0.3))
-    patch.keep(rng.random(len(depth)) < through)
-    # What lay behind most of the first returns is gone, so they are now their pulses' last.
-    shortened = rng.random(len(patch.xyz)) < rng.random()
-    shortened &= patch.has(lb.VEGETATION)
-    patch.returns[shortened, 1] = patch.returns[shortened, 0]
 
 
 def split_pulses(patch: Patch) -> None:

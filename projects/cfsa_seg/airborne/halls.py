@@ -1,4 +1,4 @@
-"""Wide and tall buildings raised out of real ground, which keep its scan pattern; and yards."""
+"""Halls, towers and houses raised out of real ground, which keep its scan pattern; and yards."""
 
 from dataclasses import dataclass
 
@@ -67,6 +67,35 @@ def add_halls(patch: Patch) -> None:
         _build(patch, part, height + log_uniform(rng, 0.6, 8))
     if rng.random() < 0.25:
         _cut_out(patch, plot)
+
+
+def add_houses(patch: Patch) -> None:
+    """Sheds, huts and houses wherever they fall, so that trees touch them and hang over them."""
+    rng = patch.rng
+    roofs = np.full(len(patch.xyz), np.nan)
+    plots = []
+    for _ in range(int(np.clip(patch.frame.core.prod() / log_uniform(rng, 600, 4000), 2, 24))):
+        half = log_uniform(rng, 1.5, 6) * np.array([rng.uniform(1, 2.2), 1])
+        plot = _Plot(patch.spot(), rng.uniform(0, np.pi), half)
+        near = np.flatnonzero(np.abs(patch.xyz[:, 0] - plot.centre[0]) < half.sum())
+        along, across = plot.local(patch.xyz[near])
+        is_inside = plot.inside(along, across) > 0
+        rows = near[is_inside]
+        if not len(rows):
+            continue
+        eaves = patch.sample(patch.ground, patch.xyz[rows]).max() + log_uniform(rng, 2, 7)
+        hipped, gabled = plot.inside(along, across), half[1] - np.abs(across)
+        rise = (hipped, gabled, 0.3 * (half[1] + across))[rng.integers(3)][is_inside]
+        roof = eaves + rise * rng.uniform(0.05, 0.9)
+        leaves = lb.is_any(patch.labels[rows], lb.VEGETATION) & (rng.random() < 0.5)
+        is_over = leaves & (patch.xyz[rows, 2] > roof + rng.uniform(0.3, 3))
+        roofs[rows[~is_over]] = roof[~is_over]
+        plots.append((_Plot(plot.centre, plot.heading, half - 0.4), eaves))
+    rows = np.flatnonzero(np.isfinite(roofs))
+    patch.resurface(rows, roofs[rows], lb.BUILDING)
+    lean = rng.normal(0, 0.2, 2)
+    for plot, eaves in plots[::2]:
+        _add_walls(patch, plot, eaves, lean)
 
 
 def _add_block(patch: Patch, heading: float) -> None:

@@ -21,7 +21,7 @@ def add_relief(patch: Patch) -> None:
 def clear_land(patch: Patch) -> None:
     """Water's opposite: a bare, smooth plain that returns every pulse."""
     rng = patch.rng
-    plain = log_uniform(rng, 0.01, 0.5) * patch.noise(log_uniform(rng, 20, 120))
+    plain = log_uniform(rng, 0.03, 0.5) * patch.noise(log_uniform(rng, 20, 120))
     plain += rng.choice([0, log_uniform(rng, 0.01, 0.2)]) * slope(patch) / 5
     patch.resurface(np.arange(len(patch.xyz)), patch.sample(plain), lb.GROUND)
     patch.ground = plain

@@ -11,7 +11,7 @@ from .. import asprs
 from ..io import Cloud
 from ..synthetic import corridor
 from ..synthetic.geometry import log_uniform, place
-from . import faults, halls, landforms, things, water
+from . import faults, halls, landforms, plants, things, water
 from . import labels as lb
 from .patch import Patch
 from .prepare import RETURNS, read_prepared
@@ -25,15 +25,17 @@ PLAIN_SHARE = 0.25  # Of the scenes get no new land or structure.
 WITHOUT_RETURNS = 0.25
 # Each step picks at most one of its alterations, with these chances.
 STEPS: tuple[dict[Alteration, float], ...] = (
-    {landforms.clear_land: 0.2},
+    {landforms.clear_land: 0.13},
     {landforms.add_relief: 0.45},
-    {water.add_water: 0.13, water.add_bridge: 0.24, halls.add_halls: 0.27, halls.add_yard: 0.06},
+    {halls.add_houses: 0.2},
+    {water.add_water: 0.2, water.add_bridge: 0.2, halls.add_halls: 0.24, halls.add_yard: 0.06},
     {things.add_street_things: 0.25},
     {things.add_power_line: 0.24, things.add_street_lines: 0.14, things.add_valley_span: 0.04},
 )
 FAULTS: tuple[dict[Alteration, float], ...] = (
+    {plants.add_undergrowth: 0.15},
     {faults.misalign_strips: 0.14, faults.add_ranging_error: 0.08},
-    {faults.add_holes: 0.07, faults.close_canopy: 0.2},
+    {faults.add_holes: 0.05, plants.close_canopy: 0.27},
     {faults.split_pulses: 0.7, faults.keep_last_returns: 0.1},
     {faults.thin_at_random: 0.25},
     {faults.clip_outline: 0.12},

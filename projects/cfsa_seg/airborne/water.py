@@ -57,11 +57,11 @@ def flood(patch: Patch, inside: np.ndarray, swell: float = 0, quay: bool = False
 
 
 def _surf(patch: Patch, inside: np.ndarray) -> np.ndarray:
-    """The share of pulses that foam returns: most near the shore, in streaks."""
+    """The share of pulses that are returned: all by foam, which thins out away from the shore."""
     rng = patch.rng
-    streaks = patch.noise(log_uniform(rng, 10, 50)) + 0.5 * patch.noise(4)
-    fading = inside / log_uniform(rng, 30, 200)
-    return rng.uniform(0.6, 0.95) * ramp(0.4 * streaks + 1.1 - fading) + 0.02
+    streaks = patch.noise(log_uniform(rng, 10, 50)) + rng.uniform(0.4, 1) * patch.noise(3)
+    foam = streaks + rng.uniform(1, 2.5) - inside / log_uniform(rng, 20, 120)
+    return rng.uniform(0.85, 1.3) * ramp(log_uniform(rng, 0.6, 5) * foam) + 0.01
 
 
 def _echoes(patch: Patch, inside: np.ndarray) -> np.ndarray:
@@ -72,7 +72,7 @@ def _echoes(patch: Patch, inside: np.ndarray) -> np.ndarray:
     ripples = patch.noise(log_uniform(rng, 8, 80)) + 0.4 * patch.noise(4)
     shallows = rng.choice([0, 1]) * np.exp(-inside.clip(0) / log_uniform(rng, 1, 40))
     share = np.maximum(glint * ramp(ripples + rng.uniform(-0.3, 2.5)), shallows)
-    strength = rng.choice([0, 1, 1, 1]) * min(0.9, log_uniform(rng, 0.1, 2))  # Still water is dark.
+    strength = rng.choice([0, 1, 1, 1]) * min(1, log_uniform(rng, 0.1, 2))  # Still water is dark.
     return share * strength + log_uniform(rng, 0.001, 0.05)
 
 

@@ -10,16 +10,16 @@ from ..errors import InputError, UnnamedFault
 from ..io import CHUNK, Cloud, CloudFile
 from .read import RETURNS, SELF_SCALING, Infrared, OtherReturns, ReadField
 from .statistics import Observer, Statistics
-from .terrain import HEIGHTS, Height
+from .measures import MEASURES, Measure
 
 
 @dataclass(frozen=True)
 class FieldSet:
-    """The network takes the `names`, then the derived returns, then the derived heights.
+    """The network takes the `names`, then the derived returns, then the terrain's measures.
 
     Args:
         names: The fields that a cloud must have.
-        derived: Names from `RETURNS` and `HEIGHTS`, which any cloud can give.
+        derived: Names from `RETURNS` and `MEASURES`, which any cloud can give.
         scaling: The centre and spread of any of `names`. Colour and intensity scale themselves,
             and the others stay as they are without an entry here.
     """
@@ -29,8 +29,8 @@ class FieldSet:
     scaling: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if unknown := set(self.derived) - RETURNS.keys() - HEIGHTS.keys():
-            known = ', '.join([*RETURNS, *HEIGHTS])
+        if unknown := set(self.derived) - RETURNS.keys() - MEASURES.keys():
+            known = ', '.join([*RETURNS, *MEASURES])
             raise InputError(f'{min(unknown)} is none of the derived fields: {known}')
         if len({*self.names, *self.derived}) != len(self):
             raise InputError('a field is named twice')
@@ -58,8 +58,8 @@ class FieldSet:
         return kind(name, *self.scaling.get(name, ()))
 
     @property
-    def heights(self) -> list[Height]:
-        return [HEIGHTS[name] for name in self.derived if name in HEIGHTS]
+    def measures(self) -> list[Measure]:
+        return [MEASURES[name] for name in self.derived if name in MEASURES]
 
     @property
     def columns(self) -> list[str]:

@@ -1,31 +1,27 @@
-"""Heights over the terrain, from near to far. No point need be known to be ground.
+"""A cloud's floor, which the terrain's fields are made of. No point need be known to be ground.
 
 The floor is the lowest point of each small cell in plan, isolated points aside, since noise lies
-under the ground. Each field is the height over a surface made of the floor. Lengths are in voxels,
-so that rooms and landscapes are treated alike; the remarks in metres are for a 0.5 m grid.
+under the ground. Lengths are in voxels, so that rooms and landscapes are treated alike.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy import ndimage
 
 from ..ops import knn
 from ..ops.cpu import surfaces
 from ..ops.cpu.voxels import CUBE_CELLS
 from ..table import Table
+from .measures import FLOOR_CELL, OVERVIEW_CELL, Measure
 
 ColumnPlace = tuple[int, int]  # In plan, of a stack of cubes, counted from the world's origin.
 
-_FLOOR_CELL = 2
-_OVERVIEW_CELL = 16
 _OVERVIEW_COLUMNS = 3  # To each side.
-OVERVIEW_REACH = (_OVERVIEW_COLUMNS + 1) * CUBE_CELLS  # The farthest that a point's heights see.
+OVERVIEW_REACH = (_OVERVIEW_COLUMNS + 1) * CUBE_CELLS  # The farthest that a point's fields see.
 
 # A voxel is isolated if its fourth neighbour is this many times farther than is usual in its
 # column. Heights count triple, because a surface's neighbours lie beside it and noise's do not.
@@ -33,91 +29,35 @@ _ISOLATION = 2.8
 _SUPPORTERS = 4
 _STRETCH = np.array([1, 1, 3], np.float32)
 
-_LINEAR_HEIGHT = 0.2  # Up to here (10 cm) a field is linear in the height, and then logarithmic.
-_COMPRESSION = 4  # Brings 10 m to about 1.3.
 _CACHED_COLUMNS = 128  # About 0.25 MB each.
 _NO_POINTS = np.empty((0, 3))
 
 
-@dataclass(frozen=True)
-class Plane:
-    """In each cell, a plane that rests on the lowest points of it and its eight neighbours."""
-
-    cell: int
-    margin = 1  # The cells needed around a column.
-
-    def surface(self, lowest: np.ndarray) -> np.ndarray:
-        return surfaces.resting_planes(lowest, float(self.cell))
-
-    def heights(self, surface: np.ndarray, xyz: np.ndarray) -> np.ndarray:
-        return surfaces.over_planes(surface, float(self.cell), xyz)
-
-
-@dataclass(frozen=True)
-class Opening:
-    """The floor without all that is narrower than `window` cells."""
-
-    cell: int
-    window: int
-
-    @property
-    def margin(self) -> int:
-        return self.window
-
-    def surface(self, lowest: np.ndarray) -> np.ndarray:
-        floor = lowest[..., 2]
-        eroded = ndimage.minimum_filter(floor, self.window, mode='nearest')
-        # A window must be centred on data, or a roof at the edge of a survey would hold it up.
-        eroded[np.isinf(floor)] = -np.inf
-        opened = ndimage.maximum_filter(eroded, self.window, mode='nearest')
-        crop = self.margin - 1
-        return opened[crop:-crop, crop:-crop].copy()
-
-    def heights(self, surface: np.ndarray, xyz: np.ndarray) -> np.ndarray:
-        return surfaces.over_raster(surface, float(self.cell), xyz)
-
-
-Height = Plane | Opening
-HEIGHTS: dict[str, Height] = {
-    'height_2': Plane(_FLOOR_CELL),  # 1 m
-    'height_8': Plane(8),  # 4 m
-    'height_28': Opening(4, 7),  # 14 m
-    'height_76': Opening(4, 19),  # 38 m
-    'height_240': Opening(_OVERVIEW_CELL, 15),  # 120 m
-    'height_720': Opening(_OVERVIEW_CELL, 45),  # 360 m
-}
-
-
 class Surfaces(NamedTuple):
-    """What the heights in one column are measured from."""
+    """What the fields in one column are read from."""
 
-    heights: list[Height]
+    measures: list[Measure]
     rasters: list[np.ndarray]
 
     def fields(self, xyz: np.ndarray) -> np.ndarray:
-        """(N, len(heights)) for points of the column."""
-        heights = np.empty((len(self.heights), len(xyz)), np.float32)
-        for row, height, raster in zip(heights, self.heights, self.rasters):
-            row[:] = _arcsinh(height.heights(raster, xyz) / _LINEAR_HEIGHT) / _COMPRESSION
-        return heights.T
-
-
-def _arcsinh(x: np.ndarray) -> np.ndarray:
-    """NumPy's own is five times slower, except with AVX-512."""
-    return np.copysign(np.log(np.abs(x) + np.sqrt(x * x + 1)), x)
+        """(N, len(measures)) for points of the column."""
+        fields = np.empty((len(self.measures), len(xyz)), np.float32)
+        for row, measure, raster in zip(fields, self.measures, self.rasters):
+            row[:] = measure.field(raster, xyz)
+        return fields.T
 
 
 def floor_of(lowest: np.ndarray) -> np.ndarray:
     """Of a column, given the (V, 3) lowest points of all its voxels."""
-    return _thinned(lowest[_is_supported(lowest)], _FLOOR_CELL)
+    return _thinned(lowest[_is_supported(lowest)], FLOOR_CELL)
 
 
 class Terrain:
     """The floor of a cloud, column by column. Positions are in voxels, with x and y counted from
     their column's corner. Only the coarse overview stays in memory."""
 
-    def __init__(self, heights: list[Height], scratch: Path | None) -> None:
-        self.heights = heights
+    def __init__(self, measures: list[Measure], scratch: Path | None) -> None:
+        self.measures = measures
         self._floors = Table(('f8', (3,)), scratch)
         self._spans: dict[ColumnPlace, slice] = {}
         self._overview: dict[ColumnPlace, np.ndarray] = {}
@@ -144,7 +84,7 @@ class Terrain:
 
     def _extend_overview(self, column: ColumnPlace, points: np.ndarray) -> None:
         known = self._overview_of(column)
-        self._overview[column] = _thinned(np.concatenate([known, points]), _OVERVIEW_CELL)
+        self._overview[column] = _thinned(np.concatenate([known, points]), OVERVIEW_CELL)
 
     def surfaces(self, column: ColumnPlace) -> Surfaces:
         if column not in self._surfaces:
@@ -157,10 +97,10 @@ class Terrain:
         floor = _gathered(column, 1, self._floor_of)
         overview = _gathered(column, _OVERVIEW_COLUMNS, self._overview_of)
         made = []
-        for height in self.heights:
-            points = overview if height.cell >= _OVERVIEW_CELL else floor
-            made.append(height.surface(_raster(points, height.cell, height.margin)))
-        return Surfaces(self.heights, made)
+        for measure in self.measures:
+            points = overview if measure.cell >= OVERVIEW_CELL else floor
+            made.append(measure.surface(_raster(points, measure.cell, measure.margin)))
+        return Surfaces(self.measures, made)
 
     def _floor_of(self, column: ColumnPlace) -> np.ndarray:
         return self._floors[self._spans[column]] if column in self._spans else _NO_POINTS

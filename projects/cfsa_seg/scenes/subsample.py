@@ -84,7 +84,7 @@ class Subsampled:
     ) -> None:
         self.grid, self.fields, self.scratch = grid, fields, scratch
         self.cubes = Cubes(chunks, context.surroundings if context else (), grid, fields, scratch)
-        self.terrain = Terrain(fields.heights, scratch)
+        self.terrain = Terrain(fields.measures, scratch)
         self._cells = Table('i4', scratch)  # Each voxel's cell in its cube.
         self._starts = [0]  # Each cube's first voxel, then the number of voxels.
         self.islands = self.cubes.islands()  # Of each cube.
@@ -116,7 +116,7 @@ class Subsampled:
                 voxels.append(rows)
                 self._cells.append(merged.cells)
                 self._starts.append(len(voxels))
-                if self.fields.heights and not self.is_stray[self.islands[cube]]:
+                if self.fields.measures and not self.is_stray[self.islands[cube]]:
                     lowest.append(self.in_column(cube, merged.lowest))
             if lowest:
                 yield column, np.concatenate(lowest)
@@ -124,7 +124,7 @@ class Subsampled:
     @functools.cached_property
     def scene(self) -> Scene:
         """Its heights are filled in on first use, since measuring a tile needs only the terrain."""
-        if self.fields.heights:
+        if self.fields.measures:
             spans = [self.voxels_of(cube) for cube in range(len(self.cubes))]
             jobs = (
                 (cube, self._voxels[span], self._surfaces(cube)) for cube, span in enumerate(spans)
@@ -136,7 +136,7 @@ class Subsampled:
     def _with_heights(self, cube: int, voxels: np.ndarray, surfaces: Surfaces) -> np.ndarray:
         for rows in _batches(len(voxels)):
             values = voxels['values'][rows]
-            values[:, -len(surfaces.heights) :] = surfaces.fields(self.in_column(cube, values))
+            values[:, -len(surfaces.measures) :] = surfaces.fields(self.in_column(cube, values))
         return voxels
 
     def _surfaces(self, cube: int) -> Surfaces:

@@ -14,7 +14,7 @@ import numpy as np
 from filelock import FileLock
 
 from ..errors import faults_of
-from ..fields import HEIGHTS, FieldSet, Statistics
+from ..fields import MEASURES, FieldSet, Statistics
 from ..files import atomic_path, remove_orphans, scratch_place, short_hash
 from ..io import CHUNK, FIELDS, Cloud, ReadOptions, open_staged
 from ..records import fingerprint, private_folder
@@ -115,9 +115,9 @@ class Surveyor:
         return measured
 
     def _overview_of(self, points: Table) -> np.ndarray:
-        if not self.fields.heights:
+        if not self.fields.measures:
             return np.empty((0, 3))
-        heights = FieldSet(derived=[name for name in self.fields.derived if name in HEIGHTS])
+        heights = FieldSet(derived=[name for name in self.fields.derived if name in MEASURES])
         cloud = Subsampled(_clouds(points), self.grid, heights, scratch=scratch_place(self.scratch))
         return cloud.terrain.overview()
 

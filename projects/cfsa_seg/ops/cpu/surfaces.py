@@ -90,27 +90,77 @@ def over_planes(planes: Array, cell: float, xyz: Array) -> Array:
 
 
 @kernel
-def over_raster(raster: Array, cell: float, xyz: Array) -> Array:
-    """Each point's height over the finite cells around it, or 0 if there are none.
+def from_raster(raster: Array, cell: float, xyz: Array, over: bool) -> Array:
+    """The mean of the finite cells around each point, or its height `over` that. 0 without any.
 
     `raster` has one cell more on each side.
     """
-    heights, last = np.zeros(len(xyz), np.float32), len(raster) - 2
+    values, last = np.zeros(len(xyz), np.float32), len(raster) - 2
     for n in range(len(xyz)):
         u, v = xyz[n, 0] / cell + 0.5, xyz[n, 1] / cell + 0.5
         i, j = min(max(int(u), 0), last), min(max(int(v), 0), last)
         x0, x1, y0, y1 = np.uint64(i), np.uint64(i + 1), np.uint64(j), np.uint64(j + 1)
         near = raster[x0, y0] + (v - j) * (raster[x0, y1] - raster[x0, y0])
         far = raster[x1, y0] + (v - j) * (raster[x1, y1] - raster[x1, y0])
-        heights[n] = xyz[n, 2] - near - (u - i) * (far - near)
-        if np.isfinite(heights[n]):  # All four are, as nearly always.
-            continue
-        total = level = 0.0
-        for a in range(i, i + 2):
-            for b in range(j, j + 2):
-                if np.isfinite(raster[a, b]):
-                    weight = (1 - abs(u - a)) * (1 - abs(v - b))
-                    total += weight
-                    level += weight * raster[a, b]
-        heights[n] = xyz[n, 2] - level / total if total > 0 else 0
-    return heights
+        level = near + (u - i) * (far - near)
+        if not np.isfinite(level):  # All four nearly always are.
+            total = level = 0.0
+            for a in range(i, i + 2):
+                for b in range(j, j + 2):
+                    if np.isfinite(raster[a, b]):
+                        weight = (1 - abs(u - a)) * (1 - abs(v - b))
+                        total += weight
+                        level += weight * raster[a, b]
+            if total <= 0:
+                continue
+            level /= total
+        values[n] = xyz[n, 2] - level if over else level
+    return values
+
+
+@inlined
+def _climb_along(floor: Array, climbs: Array, stride: float) -> bool:
+    """One walk along a line of cells. A rise is a wall if the land beside it is not as steep."""
+    is_lowered, last = False, len(floor) - 1
+    for n in range(last):
+        if climbs[n] < climbs[n + 1] and floor[n + 1] < np.inf:
+            before = floor[n] - floor[max(n - 1, 0)]
+            after = floor[min(n + 2, last)] - floor[n + 1]
+            slope = max(min(before, after if after < np.inf else 0.0), 0.0)
+            climb = climbs[n] + max(floor[n + 1] - floor[n] - slope - stride, 0.0)
+            if climb < climbs[n + 1]:
+                climbs[n + 1], is_lowered = climb, True
+    return is_lowered
+
+
+@kernel
+def least_climbs(floor: Array, starts: Array, stride: float) -> Array:
+    """For each cell, the least sum of a walk's start and the walls on it. Voids bar the way."""
+    climbs, is_lowered = starts.copy(), True
+    while is_lowered:
+        is_lowered = False
+        for n in range(len(floor)):
+            is_lowered |= _climb_along(floor[n], climbs[n], stride)
+            is_lowered |= _climb_along(floor[n, ::-1], climbs[n, ::-1], stride)
+            is_lowered |= _climb_along(floor[:, n], climbs[:, n], stride)
+            is_lowered |= _climb_along(floor[::-1, n], climbs[::-1, n], stride)
+    return climbs
+
+
+@kernel
+def relief(floor: Array, crop: int, reach: int) -> Array:
+    """Without `crop` cells on each side: the first tercile of the distances in height from a cell
+    to those within `reach`. Infinite where the floor is."""
+    size = len(floor) - 2 * crop
+    result, rises = np.full((size, size), np.inf), np.empty((2 * reach + 1) ** 2)
+    for i in range(crop, crop + size):
+        for j in range(crop, crop + size):
+            if floor[i, j] == np.inf:
+                continue
+            count = 0
+            for a in range(i - reach, i + reach + 1):
+                for b in range(j - reach, j + reach + 1):
+                    rises[count] = abs(floor[a, b] - floor[i, j])
+                    count += floor[a, b] < np.inf
+            result[i - crop, j - crop] = np.partition(rises[:count], count // 3)[count // 3]
+    return result
