@@ -1,5 +1,6 @@
 """Places where wires seem to be held: where two meet in a kink, or one ends at tower points."""
 
+import functools
 from dataclasses import dataclass
 from enum import Enum
 
@@ -17,6 +18,8 @@ OVERSHOOT = 14.0  # How far a track may run on past its tower.
 _LOOK_AHEAD = (22.0, 50.0)  # Past its last point, for dense and for sparse wires.
 _INSULATOR = 8.0  # The longest.
 _MEETING = 1.5  # Strain insulators keep two spans' curves about this far apart.
+_LEAST_STEP = 2.0
+_ON_CURVE = 0.3  # Past a kink, a track takes the next span's points while they are this near.
 _LEAST_KINK = 0.02  # Radians.
 _KINK_DOUBT = 0.35  # Along the line, however well its wires are known.
 
@@ -32,11 +35,15 @@ class End:
     def s(self) -> float:
         return self.strand.end if self.side > 0 else self.strand.start
 
+    @functools.cached_property
+    def tangent(self) -> np.ndarray:
+        """Away from the strand, for each metre in plan."""
+        tangent = self.strand.curve.tangent(self.s)
+        return self.side * tangent / np.hypot(*tangent[:2])
+
     @property
     def outward(self) -> np.ndarray:
-        """The level unit vector (2,) that points away from the strand."""
-        tangent = self.strand.curve.tangent(self.s)[:2]
-        return self.side * tangent / np.hypot(*tangent)
+        return self.tangent[:2]
 
     def path(self) -> np.ndarray:
         """Points of the curve where its tower may be."""
@@ -48,13 +55,14 @@ class End:
 class Hold(Enum):
     KINK = 'two wires meet at an angle'
     END = 'a wire ends at tower points'
+    LOOSE = 'a wire ends, with no tower points near'
     PASS = 'a wire runs through tower points'
 
 
 @dataclass(frozen=True)
 class Anchor:
     position: np.ndarray
-    courses: np.ndarray  # The headings (N, 2) of its wires.
+    tangents: np.ndarray  # (N, 3) Of its wires, for each metre in plan.
     kind: Hold
     structure: int | None  # The index of the tower points that it is at.
     doubt: float = 3.0  # Of its position, along the line.
@@ -62,10 +70,22 @@ class Anchor:
     is_dense: bool = False  # Its wire has so many points that a kink would show.
 
     @property
+    def courses(self) -> np.ndarray:
+        return self.tangents[:, :2]
+
+    @functools.cached_property
+    def _direction(self) -> np.ndarray:
+        direction = self.tangents[0] - self.tangents[1:].sum(axis=0)
+        return direction / np.hypot(*direction[:2])
+
+    @property
     def heading(self) -> np.ndarray:
         """Of the line there, one way or the other."""
-        heading = self.courses[0] - self.courses[1:].sum(axis=0)
-        return heading / np.hypot(*heading)
+        return self._direction[:2]
+
+    def abreast_of(self, place: np.ndarray) -> np.ndarray:
+        """Where its wire passes a place. On a slope that is at quite another height."""
+        return self.position + self._direction * ((place - self.position)[:2] @ self.heading)
 
 
 def find_structures(towers: Grid, strands: list[Strand]) -> list[Points]:
@@ -97,25 +117,27 @@ def find_anchors(strands: list[Strand], structures: list[Points]) -> list[Anchor
         if not paired & {first, second}:
             paired |= {first, second}
             structure = next((number for number, _ in nearby.passed_by(position[None])), None)
-            courses = np.array([ends[first].outward, ends[second].outward])
+            tangents = np.array([ends[first].tangent, ends[second].tangent])
             strands_met = [ends[first].strand, ends[second].strand]
             if angle > _LEAST_KINK:
                 errors = [one.doubt_at(one.curve.along(position)) for one in strands_met]
                 doubt = float(np.hypot(_KINK_DOUBT, np.hypot(*errors) / angle))
-                anchors.append(Anchor(position, courses, Hold.KINK, structure, doubt, angle))
+                anchors.append(Anchor(position, tangents, Hold.KINK, structure, doubt, angle))
             elif structure is not None:  # It is one wire, which was cut here.
                 is_dense = all(one.is_dense_at(np.mean(one.core)) for one in strands_met)
                 anchors.append(
-                    Anchor(position, courses[:1], Hold.PASS, structure, is_dense=is_dense)
+                    Anchor(position, tangents[:1], Hold.PASS, structure, is_dense=is_dense)
                 )
     for index in sorted(set(range(len(ends))) - paired):
-        for structure, position in nearby.passed_by(paths[index])[:1]:
-            anchors.append(Anchor(position, ends[index].outward[None], Hold.END, structure))
+        end, passed = ends[index], nearby.passed_by(paths[index])
+        structure, position = passed[0] if passed else (None, end.strand.curve.at(end.s))
+        kind = Hold.END if passed else Hold.LOOSE
+        anchors.append(Anchor(position, end.tangent[None], kind, structure))
     for strand in strands:
         for structure, position in nearby.passed_by(strand.sample(1)[8:-8]):
-            course = strand.curve.frame.heading[None]
-            is_dense = bool(strand.is_dense_at(strand.curve.along(position)))
-            anchors.append(Anchor(position, course, Hold.PASS, structure, is_dense=is_dense))
+            s = strand.curve.along(position)
+            tangents, is_dense = strand.curve.tangent(s)[None], bool(strand.is_dense_at(s))
+            anchors.append(Anchor(position, tangents, Hold.PASS, structure, is_dense=is_dense))
     return anchors
 
 
@@ -160,6 +182,10 @@ def _kinks(
             misfit = (
                 np.sqrt(distances[i, j]) + 0.1 * np.linalg.norm(place - last_points, axis=1).sum()
             )
+            # Strain insulators on a slope make a step, and the curves then cross far from it.
+            past = ((last_points - place)[:, :2] @ outward[first]) * (1, -1)
+            if past.prod() < 0 and np.abs(past).min() > _LEAST_STEP + _ON_CURVE / (angle + 1e-9):
+                place = last_points.mean(axis=0)
             kinks.append((float(misfit), first, second, place, angle))
     return kinks
 

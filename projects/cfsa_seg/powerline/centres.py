@@ -4,6 +4,7 @@ import numpy as np
 
 _LEVEL = 1.0  # Wires of one level hang within this of each other's height.
 _PEAK = 1.5  # The levels of a pole, which has no shield wire, are closer.
+_STEM = 0.7
 _SLICES = 12
 _LEAST_IN_SLICE = 5
 _LEAST_DOUBT = 0.2
@@ -45,7 +46,13 @@ def _level_middles(wires: np.ndarray, points: np.ndarray) -> list[tuple[float, f
         if level is levels[-1] and rises.max(initial=0) > _PEAK:
             peak = points[points[:, 2] > wires[-1, 2] - _LEVEL, 1]
             is_central = not len(peak) or abs((peak.min() + peak.max()) / 2 - middle) < 1
-            guesses.append((middle, _LEAST_DOUBT, 2.5 if is_mirrored and is_central else 0.5))
+            weight = 2.5 if is_mirrored and is_central else 0.5
+            others = wires[: -len(level), 1] - middle
+            if np.ptp(level) < 1 and np.abs(others).min() > 1 and not np.ptp(np.sign(others)):
+                # The arms are all on one side, unless this is one of two shield wires.
+                stem = (np.abs(points[:, 1] - middle) < _STEM) & (points[:, 2] < wires[0, 2] - 1)
+                weight += min(stem.sum(), _LEAST_IN_SLICE)
+            guesses.append((middle, _LEAST_DOUBT, weight))
         elif np.ptp(level) > 1:
             guesses.append((middle, _LEAST_DOUBT, 1.2 if is_mirrored else 0.3))
     return [*guesses, ((wires[:, 1].min() + wires[:, 1].max()) / 2, 1.0, 1.0)]

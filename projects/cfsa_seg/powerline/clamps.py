@@ -18,6 +18,7 @@ from .supports import Support, Supports
 # As shares of the tower's height: an insulator's length, and half the width of an arm.
 _LENGTHS = np.geomspace(0.05, 0.2, 50)
 _USUAL_LENGTH = 0.1
+_SHORT = 0.07
 _HALF_ARM = 0.035
 _DEPTHS = np.linspace(0.25, 0.8, 19)  # Of a jumper, as shares of an insulator's length.
 _ARM_TIP = 2.5
@@ -26,6 +27,7 @@ _UNDER_WIRE = 0.25
 _BESIDE_JUMPER = 0.45
 _ON_JUMPER = 0.2
 _LEAST_WORTH = 1.9  # In points on the jumpers.
+_MOST_DOUBT = 3.5  # On a slope the curves miss the arm that holds them.
 _SWAYS = 0.05  # An insulator that is this share of a wire's length has swayed its fit.
 _MOST_POINTS = 150  # Of one jumper.
 
@@ -66,18 +68,31 @@ def _insulator_length(pairs: list[tuple[Fixing, Fixing]], support: Support, stor
     ]
     if support.stands:  # Its labels are good enough to keep leaves out.
         points = points[points.has_code(codes.LINE_PARTS)]
-    xyz, doubt = points.xyz, _doubt_of_strain(pairs, support)
-    for pair in pairs:
-        for fixing in pair:
-            xyz = xyz[~fixing.end.strand.holds(xyz)]
+    xyz, fixings = points.xyz, [one for pair in pairs for one in pair]
+    for fixing in fixings:
+        xyz = xyz[~fixing.end.strand.holds(xyz)]
+    distances, is_tower = _line_parts_along(fixings, points)
+    is_near = (distances > _LEVEL) & (distances < _SHORT * support.height)
+    labels = np.log((1 + is_tower[is_near].sum()) / (1 + 3 * (~is_tower[is_near]).sum()))
+    signs = np.clip(0.4 * labels, -0.7, 1.2) + _step_worth(pairs) - _doubt_of_strain(pairs, support)
     flanks, bottoms = np.sum([_jumper_worths(pair, lengths, xyz, support) for pair in pairs], 0)
     surprise = np.log(_LENGTHS / _USUAL_LENGTH)[:, None] ** 2
     # The next arm down may pass for a jumper's lowest part, but not for its flanks.
-    if (flanks + bottoms.clip(-1, 1) - surprise).max() < _LEAST_WORTH + doubt:
+    if (flanks + bottoms.clip(-1, 1) - surprise).max() + signs < _LEAST_WORTH:
         return 0
     worths = (flanks + 0.5 * bottoms - surprise).max(axis=1)
-    worths += _label_worths([one for pair in pairs for one in pair], lengths, points)
+    parted = ((distances[:, None] < lengths) == is_tower[:, None]).sum(axis=0)
+    worths -= 0.4 * np.log1p(parted.max() - parted)
     return float(np.average(lengths, weights=np.exp(3 * (worths - worths.max()))))
+
+
+def _step_worth(pairs: list[tuple[Fixing, Fixing]]) -> float:
+    """Two wires that reach the arm at different heights share no clamp."""
+    step = np.median([second.position[2] - first.position[2] for first, second in pairs])
+    kink = np.median([first.end.tangent[2] + second.end.tangent[2] for first, second in pairs])
+    doubt = np.median([first.doubt + second.doubt for first, second in pairs])
+    # A tower that is placed a little off its kinks makes a step too.
+    return float(np.clip(abs(step) / (0.1 + doubt + abs(kink)) - 1, 0, 2))
 
 
 def _doubt_of_strain(pairs: list[tuple[Fixing, Fixing]], support: Support) -> float:
@@ -90,9 +105,8 @@ def _doubt_of_strain(pairs: list[tuple[Fixing, Fixing]], support: Support) -> fl
     is_arm = (inward > _BESIDE_JUMPER) & (inward < np.minimum(_ARM_TIP, np.abs(across) / 2))
     is_over = (above > _LEVEL + _UNDER_WIRE) & (above < _USUAL_LENGTH * support.height)
     level, over = ((is_arm & one).any(axis=1).sum() for one in (np.abs(above) < _LEVEL, is_over))
-    return float(
-        np.log((1 + 2 * over) / (1 + 6 * level)).clip(-0.7) + 0.05 * max(over - 6 * level, 0)
-    )
+    doubt = np.log((1 + 2 * over) / (1 + 6 * level)) + 0.05 * max(over - 6 * level, 0)
+    return float(np.clip(doubt, -0.7, _MOST_DOUBT))
 
 
 def _jumper_worths(
@@ -127,13 +141,12 @@ def _jumper_worths(
     return worths
 
 
-def _label_worths(fixings: list[Fixing], lengths: np.ndarray, points: Points) -> np.ndarray:
-    """For each length, how well it parts the points labelled tower from those labelled wire."""
-    worths = np.zeros(len(lengths))
+def _line_parts_along(fixings: list[Fixing], points: Points) -> tuple[np.ndarray, np.ndarray]:
+    """For those in line with the wires: how far each is from the arm, and if labelled tower."""
+    distances, is_tower = [], []
     points = points[points.has_code(codes.LINE_PARTS)]
-    for fixing in fixings:
-        strand, end = fixing.end.strand, fixing.end
-        own = points[strand.holds(points.xyz, margin=0.3)]
-        is_before = (end.side * (end.s - strand.curve.along(own.xyz)))[:, None] < lengths
-        worths += (is_before == own.has_code(codes.TOWERS)[:, None]).sum(axis=0)
-    return -0.4 * np.log1p(worths.max() - worths)
+    for end in {fixing.wire: fixing.end for fixing in fixings}.values():
+        own = points[end.strand.holds(points.xyz, margin=0.3)]
+        distances.append(end.side * (end.s - end.strand.curve.along(own.xyz)))
+        is_tower.append(own.has_code(codes.TOWERS))
+    return np.concatenate(distances), np.concatenate(is_tower)

@@ -5,6 +5,7 @@ import numpy as np
 from ..compiling import kernel
 
 _SIDE = 3.0
+_NONE = np.empty(0, np.int64)
 
 
 class Columns:
@@ -14,19 +15,32 @@ class Columns:
         x, y = np.floor(xyz[:, :2] / _SIDE).astype(np.int64).T
         keys = x * 2**32 + y
         self._order = np.argsort(keys)
+        self._ranks = np.argsort(self._order)
         self._keys, self._xyz = keys[self._order], xyz[self._order]
         self._is_found = np.zeros(len(xyz), bool)  # Scratch space.
 
-    def near(self, path: np.ndarray, radius: float) -> np.ndarray:
-        """The indices, in no order, of the points within `radius` of any of `path` (N, 3)."""
-        return self._order[_near(self._keys, self._xyz, path, float(radius), self._is_found)]
+    def near(self, path: np.ndarray, radius: float, also: np.ndarray = _NONE) -> np.ndarray:
+        """The sorted indices of the points within `radius` of `path` (N, 3), and of `also`."""
+        found = _near(self._keys, self._xyz, path, float(radius), self._ranks[also], self._is_found)
+        indices = self._order[found]
+        indices.sort()
+        return indices
 
 
 @kernel
 def _near(
-    keys: np.ndarray, xyz: np.ndarray, path: np.ndarray, radius: float, is_found: np.ndarray
+    keys: np.ndarray,
+    xyz: np.ndarray,
+    path: np.ndarray,
+    radius: float,
+    also: np.ndarray,
+    is_found: np.ndarray,
 ) -> np.ndarray:
     found, count = np.empty(len(xyz), np.int64), 0
+    for i in also:
+        if not is_found[i]:
+            is_found[i], found[count] = True, i
+            count += 1
     for place in range(len(path)):
         x, y, z = path[place, 0], path[place, 1], path[place, 2]
         bottom, top = int((y - radius) // _SIDE), int((y + radius) // _SIDE)

@@ -11,18 +11,79 @@ UNIT = 100.0  # Of s, which keeps the terms alike in size.
 
 
 @kernel
-def sums(local: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The two sides, (4, 4) and (2, 4), of the equations of least squares."""
-    squares, products = np.zeros((4, 4)), np.zeros((2, 4))
+def to_local(
+    xyz: np.ndarray, indices: np.ndarray, origin: np.ndarray, way: np.ndarray
+) -> np.ndarray:
+    """Some of the points, in a frame that looks along `way`."""
+    local = np.empty((len(indices), 3))
+    for i, index in enumerate(indices):
+        x, y = xyz[index, 0] - origin[0], xyz[index, 1] - origin[1]
+        local[i, 0], local[i, 1] = x * way[0] + y * way[1], y * way[0] - x * way[1]
+        local[i, 2] = xyz[index, 2] - origin[2]
+    return local
+
+
+@kernel
+def fit(
+    local: np.ndarray, tolerance: np.ndarray, mean: np.ndarray, doubt: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients and their covariance, by least squares with a prior."""
+    powers, products = np.zeros(7), np.zeros((2, 4))
     for i in range(len(local)):
-        s = local[i, 0] / UNIT
-        basis = (1.0, s, s * s, s * s * s)
+        term = 1.0
+        for power in range(7):
+            powers[power] += term
+            if power < 4:
+                products[0, power] += term * local[i, 1]
+                products[1, power] += term * local[i, 2]
+            term *= local[i, 0] / UNIT
+    coefficients, covariance = np.zeros((2, 4)), np.empty((2, 4, 4))
+    for axis in range(2):
+        weight, matrix = (3 / tolerance[axis]) ** 2, covariance[axis]
         for row in range(4):
-            products[0, row] += basis[row] * local[i, 1]
-            products[1, row] += basis[row] * local[i, 2]
             for column in range(4):
-                squares[row, column] += basis[row] * basis[column]
-    return squares, products
+                matrix[row, column] = weight * powers[row + column]
+            matrix[row, row] += doubt[axis, row] ** -2
+        _invert(matrix)
+        for column in range(4):
+            evidence = (
+                weight * products[axis, column] + mean[axis, column] / doubt[axis, column] ** 2
+            )
+            for row in range(4):
+                coefficients[axis, row] += matrix[row, column] * evidence
+    return coefficients, covariance
+
+
+@kernel
+def _invert(matrix: np.ndarray) -> None:
+    """In place, by Gauss and Jordan. It is positive definite, so needs no pivoting."""
+    size = len(matrix)
+    for k in range(size):
+        pivot, matrix[k, k] = matrix[k, k], 1.0
+        for column in range(size):
+            matrix[k, column] /= pivot
+        for row in range(size):
+            if row != k:
+                factor, matrix[row, k] = matrix[row, k], 0.0
+                for column in range(size):
+                    matrix[row, column] -= factor * matrix[k, column]
+
+
+@kernel
+def residuals(coefficients: np.ndarray, local: np.ndarray) -> np.ndarray:
+    """To the left of the curve and above it (N, 2)."""
+    found = np.empty((len(local), 2))
+    for i in range(len(local)):
+        t = local[i, 0] / UNIT
+        for axis in range(2):
+            a, b, c, d = (
+                coefficients[axis, 0],
+                coefficients[axis, 1],
+                coefficients[axis, 2],
+                coefficients[axis, 3],
+            )
+            found[i, axis] = local[i, axis + 1] - (a + t * (b + t * (c + t * d)))
+    return found
 
 
 @kernel

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from . import codes, seeds
 from .anchors import End
+from .catenary import Frame
 from .clusters import linked
 from .grid import Points, blocks_of, by_cell, cells_near, groups_of
 from .hanging import Hung
@@ -120,16 +121,26 @@ def unseen_wires(span: list[Wire]) -> Iterator[Doubt]:
         yield Doubt(reason, unseen[0].curve[0], unseen[0].curve[-1])
 
 
-def blind_stretches(span: list[Wire], store: Store) -> Iterator[Doubt]:
-    """Where a span crosses water, a missing tile, or anything that hides the ground."""
+def blind_stretches(span: list[Wire], clearance: float, store: Store) -> Iterator[Doubt]:
+    """Where a span crosses water or a missing tile, or runs along the survey's edge."""
     wire = max(span, key=lambda wire: wire.length)
     chord = np.linspace(wire.curve[0], wire.curve[-1], len(wire.curve))
     is_empty = store.distances_to_survey(chord) >= EMPTY
-    for what, is_blind in (('points', is_empty), ('ground points', np.isnan(wire.ground))):
+    step = (chord[-1] - chord[0])[:2]
+    frame = Frame(chord[0], step / np.hypot(*step))
+    across = frame.to_local(np.concatenate([one.curve for one in span]))[:, 1]
+    rims = [across.min() - clearance, across.max() + clearance]
+    is_short = [store.distances_to_survey(chord + rim * frame.axes[1]) > EMPTY / 2 for rim in rims]
+    by_hole = ndimage.binary_dilation(is_empty, iterations=int(EMPTY))
+    for reason, is_blind in (
+        (f'no points under {wire.span}', is_empty),
+        (f'no ground points under {wire.span}', np.isnan(wire.ground)),
+        (f'no points out to the clearance beside {wire.span}', np.any(is_short, 0) & ~by_hole),
+    ):
         for (run,) in ndimage.find_objects(ndimage.label(is_blind)[0]):
             start, end = wire.curve[run][[0, -1]]
             if np.linalg.norm(end - start) >= _LEAST_BLIND:
-                yield Doubt(f'no {what} under {wire.span}', start, end)
+                yield Doubt(reason, start, end)
 
 
 def _along(reason: str, xyz: np.ndarray) -> Doubt:

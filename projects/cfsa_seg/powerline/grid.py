@@ -63,10 +63,7 @@ class Grid:
         if cell not in self.cells:
             return Points.join([])
         records = np.fromfile(self._path(cell), _RECORD)
-        xyz = np.empty((len(records), 3))
-        for axis, corner in enumerate(corner_of(cell)):  # NumPy is slow along rows of three.
-            np.add(records['xyz'][:, axis], corner, out=xyz[:, axis], dtype=float)
-        return Points(xyz, records['code'], records['file'])
+        return Points(_shifted(records['xyz'], corner_of(cell)), records['code'], records['file'])
 
     def load_all(self, cells: Iterable[Cell]) -> Points:
         return Points.join(self.load(cell) for cell in sorted(self.cells.intersection(cells)))
@@ -82,6 +79,16 @@ class Grid:
 
     def _path(self, cell: Cell) -> Path:
         return self._folder / f'{cell[0]}_{cell[1]}'
+
+
+@kernel
+def _shifted(offsets: np.ndarray, corner: np.ndarray) -> np.ndarray:
+    """NumPy is slow along rows of three."""
+    xyz = np.empty((len(offsets), 3))
+    for i in range(len(xyz)):
+        for axis in range(3):
+            xyz[i, axis] = offsets[i, axis] + corner[axis]
+    return xyz
 
 
 def corner_of(cell: Cell) -> np.ndarray:

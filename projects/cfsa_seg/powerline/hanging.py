@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from . import codes
 from .anchors import End
 from .catenary import ANY_WIRE, Belief, Pin
 from .grid import Points
-from .store import EMPTY, Store
+from .store import EMPTY, WALL, Store
 from .strands import Strand, StrandIndex
 from .supports import TALLEST_POLE, Supports
 
@@ -70,8 +71,9 @@ def hang(strands: list[Strand], supports: Supports, store: Store) -> list[Hung]:
     pieces = [
         piece
         for strand in strands
-        if not (_is_arm(strand, supports) or _is_ledge(strand, store))
+        if not _is_arm(strand, supports)
         for piece in between_towers(strand, supports)
+        if not _is_ledge(strand, piece, store)
     ]
     # The best seen go first, as later ones borrow from them.
     pieces.sort(key=lambda piece: (piece.seen[0] - piece.seen[1]) / piece.strand.spacing)
@@ -92,7 +94,11 @@ def between_towers(strand: Strand, supports: Supports) -> list[Hung]:
     stops = []
     for index in supports.within(strand.between(strand.start - reach, strand.end + reach).cells(2)):
         s = supports[index].crossing(strand)
-        if s is not None and strand.start - reach < s < strand.end + reach:
+        if s is None:
+            continue
+        gap = max(strand.start - s, s - strand.end)
+        # Over a long gap a curve that is ill known would put a wire where there is none.
+        if gap < reach and (gap < _REACH + 8 * strand.spacing or strand.doubt_at(s) < 2 * _KNOWN):
             stops.append((s, index))
     pieces = []
     bounds: list[tuple[float, int | None]] = [(-np.inf, None), *sorted(stops), (np.inf, None)]
@@ -115,11 +121,18 @@ def _is_arm(strand: Strand, supports: Supports) -> bool:
     )
 
 
-def _is_ledge(strand: Strand, store: Store) -> bool:
-    """Balconies and eaves are often labelled wire."""
+def _is_ledge(strand: Strand, piece: Hung, store: Store) -> bool:
+    """Balconies and eaves are often labelled wire, and a roof's rim has air above and below."""
     is_straight = strand.length / (8 * strand.curve.constant) < _LEAST_SAG
-    is_suspect = is_straight and strand.length < _LONGEST_LEDGE and not strand.is_strung
-    return is_suspect and store.by_walls(strand.outline).mean() > 0.7
+    if strand.length > _LONGEST_LEDGE or strand.is_strung:
+        return False
+    if None not in piece.towers and not is_straight:
+        return False
+    built = store.built_near(strand.outline)
+    is_own = strand.holds(built)
+    walls = KDTree(built[~is_own, :2], balanced_tree=False)
+    by_walls = (walls.query(strand.outline[:, :2])[0] < WALL).mean()
+    return by_walls > 0.7 if is_straight else by_walls > 0.5 and is_own.sum() > strand.points / 2
 
 
 def _is_sibling(piece: Hung, other: Hung) -> bool:
@@ -229,9 +242,8 @@ def to_survey_edge(wire: Hung, siblings: list[Hung], store: Store) -> Hung:
     is_led = any(None in other.towers and not any(other.lost) for other in siblings)
     gap = min(4 * strand.spacing, max(_LONGEST_GAP, strand.length / 4))
     reach = (2 if is_led else 1) * (_LONGEST_GAP + gap)
-    if is_led and strand.is_dense_at(
-        np.mean(strand.core)
-    ):  # It may be hidden, but its own curve is known.
+    far = np.array([strand.start, strand.end]) + np.array([-0.5, 0.5]) * strand.length
+    if is_led and strand.doubt_at(far).max() < 2 * _KNOWN:  # It is hidden, but its curve is known.
         reach = max(reach, strand.length / 2)
     extent, lost = [strand.start, strand.end], [False, False]
     for which, side in enumerate((-1, 1)):

@@ -74,7 +74,7 @@ class Inspection:
         encroachments = [self._encroachment(one, f'E{n}') for n, one in enumerate(solid, 1)]
         unchecked = [
             Unchecked(f'U{n}', one.reason, one.start, one.end, one.points, self._file_at(one.start))
-            for n, one in enumerate(self._doubts(strays), 1)
+            for n, one in enumerate(self._doubts(strays, clearance), 1)
         ]
         towers, wires = list(self._towers.values()), list(self.wires.values())
         return Findings(self._survey, clearance, towers, wires, encroachments, unchecked)
@@ -146,7 +146,7 @@ class Inspection:
             file=self._survey.files[point.files[0]],
         )
 
-    def _doubts(self, strays: list[Obstacle]) -> list[doubts.Doubt]:
+    def _doubts(self, strays: list[Obstacle], clearance: float) -> list[doubts.Doubt]:
         found = list(doubts.unfitted_wires(self._store, self.hardware))
         found += doubts.idle_towers(self._structures, self.hardware)
         found += doubts.uneven_towers(self._hung, self._supports, self._towers)
@@ -156,7 +156,8 @@ class Inspection:
                 [self._hung[index] for index in indices], span, self.hardware
             )
             wires = [self.wires[index] for index in indices]
-            found += [*doubts.unseen_wires(wires), *doubts.blind_stretches(wires, self._store)]
+            found += doubts.unseen_wires(wires)
+            found += doubts.blind_stretches(wires, clearance, self._store)
         return [*found, *doubts.strays(strays, self.wires)]
 
     def _file_at(self, place: np.ndarray) -> str:

@@ -19,6 +19,7 @@ _LOW = 2.5  # Lower growth is reported by the patch.
 _MOSTLY_TOWER = 0.7
 _FEW = 8  # Voxels.
 _STAY = 8.0  # From its pole's arms.
+_POST = 1.2  # From its axis, with a transformer and the error in its position.
 _ARM_END = 3.0
 _SPIRE = 4.0  # A narrow crown may have no point for twice this far down.
 _THIN = 0.35  # The spread of a stay or a wire about its own axis.
@@ -53,9 +54,9 @@ def _objects(voxels: Voxels, store: Store, hardware: Hardware) -> Iterator[tuple
     for patch in _connected(voxels[is_ground]):
         yield patch, False
     clumps = [clump for clump in _connected(voxels[~is_ground]) if clump.counts.any()]
-    grounds = store.ground.elevation(
-        np.vstack([np.empty((0, 3)), *(clump.xyz for clump in clumps)])
-    )
+    xyz = np.vstack([np.empty((0, 3)), *(clump.xyz for clump in clumps)])
+    _, first, column = np.unique(voxel_keys(xyz[:, :2], VOXEL), True, True)
+    grounds = store.ground.elevation(xyz[first])[column]
     for clump, below in zip(clumps, np.split(grounds, np.cumsum([len(one.xyz) for one in clumps]))):
         if clump.in_tower.mean() > _MOSTLY_TOWER:
             continue
@@ -72,7 +73,16 @@ def _objects(voxels: Voxels, store: Store, hardware: Hardware) -> Iterator[tuple
         else:
             for members in groups_of(_split(clump, heights)):
                 part = clump[members]
-                yield part, np.isin(part.codes, codes.WIRES).mean() > 0.5
+                is_wire = np.isin(part.codes, codes.WIRES).mean() > 0.5
+                yield part, is_wire or _is_fitting(part, hardware)
+
+
+def _is_fitting(part: Voxels, hardware: Hardware) -> bool:
+    """Whether all of it that is within the clearance is a few points on a pole or a mast."""
+    near = part[part.counts > 0]
+    if not (0 < len(near.xyz) <= _FEW and near.in_tower.all()):
+        return False
+    return all(hardware.towers.any_within(place, _POST, with_arms=False) for place in near.xyz)
 
 
 def _commonest(values: np.ndarray) -> int:

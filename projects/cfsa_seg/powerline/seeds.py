@@ -115,7 +115,7 @@ def ahead(points: Candidates, guide: Track) -> np.ndarray:
 
 
 def _free_near(points: Candidates, guide: Track, radius: float) -> tuple[np.ndarray, np.ndarray]:
-    indices = np.sort(points.columns.near(guide.middle[None], radius))
+    indices = points.columns.near(guide.middle[None], radius)
     indices = indices[points.free[indices]]
     return indices, guide.frame.to_local(points.xyz[indices])
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..compiling import kernel
 from ..io import Cloud
 from . import codes
 from .airy import is_airy
@@ -16,7 +17,7 @@ from .ground import Ground
 _BOUNDS = (1e8, 1e8, 2e4)  # No map has larger coordinates, in metres, and no land is higher.
 _CROWD = 1.5  # Three points this near make foliage.
 _PROP = 3.0
-_WALL = 2.5
+WALL = 2.5  # What is this near a building, in plan, may be part of it.
 _WORLD = Frame(np.zeros(3), np.array([1.0, 0.0]))
 EMPTY = 4.0  # A place with no point this near is outside the survey.
 _CELLS_KEPT = 12
@@ -80,11 +81,10 @@ class Store:
         """Which points have several near them that are not labelled as part of a line."""
         return self._have_near(xyz, radius, 3, ignored=codes.LINE_PARTS)
 
-    def by_walls(self, xyz: np.ndarray) -> np.ndarray:
-        """Which of a level row of points have a building beside them that is as high, or higher."""
-        things = self.things.load_all(cells_near(xyz, _WALL))
-        built = things.xyz[things.has_code(codes.BUILT) & (things.xyz[:, 2] > xyz[:, 2].min() - 1)]
-        return KDTree(built[:, :2], balanced_tree=False).query(xyz[:, :2])[0] < _WALL
+    def built_near(self, path: np.ndarray) -> np.ndarray:
+        """The points of buildings round a path that are about as high as it, or higher."""
+        things = self.things.load_all(cells_near(path, WALL))
+        return things.xyz[things.has_code(codes.BUILT) & (things.xyz[:, 2] > path[:, 2].min() - 1)]
 
     def are_propped(self, xyz: np.ndarray) -> np.ndarray:
         """Which points have another just below them."""
@@ -109,11 +109,12 @@ class Store:
     def distances_to_survey(self, path: np.ndarray) -> np.ndarray:
         """In plan, from each point of a straight path to the nearest point, if within EMPTY."""
         step = path[-1, :2] - path[0, :2]
-        left = np.array([-step[1], step[0]]) / np.hypot(*step)
-        near = [np.empty((0, 2))]
-        for plan in map(self._plan, cells_near(path, EMPTY)):
-            near.append(plan.compress(np.abs(plan @ left - path[0, :2] @ left) < EMPTY, axis=0))
-        return KDTree(np.concatenate(near), balanced_tree=False).query(path[:, :2])[0]
+        distances = np.full(len(path), np.inf)
+        for cell in cells_near(path, EMPTY):
+            _bring_nearer(
+                distances, np.ascontiguousarray(path), step / np.hypot(*step), self._plan(cell)
+            )
+        return distances
 
     def file_at(self, place: np.ndarray) -> int:
         """The index of the file whose point is nearest to a place, in plan."""
@@ -124,3 +125,23 @@ class Store:
                 x, y, _ = points.xyz.T
                 return int(points.files[(np.abs(x - place[0]) + np.abs(y - place[1])).argmin()])
         return 0
+
+
+@kernel
+def _bring_nearer(
+    distances: np.ndarray, path: np.ndarray, way: np.ndarray, plan: np.ndarray
+) -> None:
+    """Lower the `distances` of a path's points to those to the points of `plan`."""
+    s = np.empty(len(path))
+    for i in range(len(path)):
+        s[i] = (path[i, 0] - path[0, 0]) * way[0] + (path[i, 1] - path[0, 1]) * way[1]
+    for j in range(len(plan)):
+        x, y = plan[j, 0] - path[0, 0], plan[j, 1] - path[0, 1]
+        if abs(y * way[0] - x * way[1]) < EMPTY:
+            along = x * way[0] + y * way[1]
+            i = np.searchsorted(s, along - EMPTY)
+            while i < len(s) and s[i] < along + EMPTY:
+                square = (plan[j, 0] - path[i, 0]) ** 2 + (plan[j, 1] - path[i, 1]) ** 2
+                if square < distances[i] ** 2:
+                    distances[i] = np.sqrt(square)
+                i += 1

@@ -14,6 +14,7 @@ _LEAST_NOISE = 0.05
 _UNIT = 100.0
 _MANY = 60
 _DENSE = 3.0  # Metres between points.
+_SMOOTH = 0.14  # A larger error may be that of a kink which the curve runs through.
 _OUTLINE_STEP = 4.0
 _MARGIN = 0.12  # Added to a wire's tolerance, to tell its last points from an obstacle.
 
@@ -81,14 +82,15 @@ class Strand:
 
     def is_dense_at(self, s: ArrayLike) -> np.ndarray:
         """Whether it has so many points on both sides that a kink would show."""
-        is_dense = self.spacing < _DENSE and not self.is_strung
+        is_dense = self.spacing < _DENSE and self.error < _SMOOTH and not self.is_strung
         return is_dense & (np.asarray(s) > self.core[0]) & (np.asarray(s) < self.core[1])
 
     def between(self, start: float, end: float) -> 'Strand':
         return replace(self, start=start, end=end)
 
     def stations(self, step: float) -> np.ndarray:
-        return np.linspace(self.start, self.end, int(self.length / step) + 2)
+        steps = int(self.length / step) + 1
+        return self.start + np.arange(steps + 1) * (self.length / steps)
 
     def sample(self, step: float) -> np.ndarray:
         return self.curve.at(self.stations(step))

@@ -140,6 +140,8 @@ class _Streets:
         return rivals
 
     def take(self, chain: Chain, strip: Strip) -> None:
+        if self._is_on_towers(chain):
+            return
         chain, is_known = self._with_known_ends(chain, strip)
         local = strip.points.xyz[strip.worths > 0]
         local = local[chain.in_the_open(local[:, 0])]
@@ -164,6 +166,16 @@ class _Streets:
             s = chain.frame.to_local(wire.strand.curve.at(np.linspace(*wire.seen, 9)))[:, 0]
             if (is_taken[chain.spans_of(s)] & (s > chain.s[0]) & (s < chain.s[-1])).mean() > 0.5:
                 del self.traced[number]
+
+    def _is_on_towers(self, chain: Chain) -> bool:
+        """A few of the wires of small towers also form a chain."""
+        places = chain.frame.to_world(chain.at(chain.s[chain.is_pole]) + (0, chain.middle, 0))
+        is_on = np.zeros(len(places), bool)
+        for index in self._old.within(cells_near(places, 0)):
+            if (old := self._old[index]).is_tiered:
+                along, across, _ = np.abs(old.frame.to_local(places)).T
+                is_on |= (along < _SAME_POLE) & (across < old.reach + 1)
+        return bool(is_on.mean() > 0.4)
 
     def has(self, strand: Strand) -> bool:
         return self._runs_at(strand.outline[[len(strand.outline) // 2]], strand.curve.frame.heading)

@@ -12,8 +12,11 @@ from .strands import Strand
 
 SLACK = 0.7  # For noise, and for the error in a tower's position.
 _POLE_ARM = 3.2
+_SHORT_ARM = 2.2
+_POLE_HEAD = 4.5
 _TIMBER = 0.45
 _HALF_ARM = 0.04  # Along the line, as a share of a tower's height.
+_HALF_NECK = 0.03
 TALLEST_POLE = 18.0
 _INSULATOR = 0.18  # In strain and with its jumper, as a share of a tower's height,
 _POLE_INSULATOR = 0.03  # and of a pole's.
@@ -46,7 +49,12 @@ class Support:
     @property
     def is_pole(self) -> bool:
         is_small = self.half_base[0] < 1 and self.height < TALLEST_POLE and self.reach < _POLE_ARM
-        return is_small or self.is_in_street
+        return (is_small and not self.is_tiered) or self.is_in_street
+
+    @property
+    def is_tiered(self) -> bool:
+        """Whether it has long arms far below its top, as no pole has."""
+        return self.height - self.lowest_wire > _POLE_HEAD and self.reach > _SHORT_ARM
 
     def is_insulated(self, position: np.ndarray) -> bool:
         """Whether a wire there has a long insulator. A shield wire is fixed straight to the top."""
@@ -71,7 +79,7 @@ class Support:
         return (in_body | in_head) & (z < self.height + 2 * SLACK)
 
     def is_own(self, xyz: np.ndarray) -> np.ndarray:
-        """Which points lie on its arms, or on a pole's post. They are often labelled as leaves.
+        """Which points lie on its arms or its upper body. They are often labelled as leaves.
 
         A tree that grows through the arms is about as near to the wires just beside them.
         """
@@ -79,7 +87,11 @@ class Support:
         is_head, is_low = z > self.lowest_wire - 1, z < self.height + SLACK
         if not self.is_pole:
             depth = _HALF_ARM * self.height * (1 - across / (2 * self.reach + SLACK))  # Arms taper.
-            return is_head & is_low & (along < depth) & (across < self.reach + SLACK)
+            is_arm = is_head & (along < depth) & (across < self.reach + SLACK)
+            neck = np.minimum(self.half_base[0], _HALF_NECK * self.height)
+            half = np.interp(z, [0, self.lowest_wire], [self.half_base[0], neck]) + _TIMBER
+            is_body = (np.maximum(along, across) < half) & (z > 0.5 * self.lowest_wire)
+            return is_low & (is_arm | is_body)
         width = np.where(is_head, self.reach, self.half_base[1] * self.is_in_street) + _TIMBER
         return is_low & (along < _TIMBER) & (across < width)
 
@@ -138,10 +150,12 @@ class Supports:
     def near(self, cell: Cell) -> list[Support]:
         return [self[index] for index in self.within({cell})]
 
-    def any_within(self, place: np.ndarray, distance: float) -> bool:
-        """Whether a tower's arms come this near to a place, in plan."""
-        near = [self[index] for index in self.within(cells_near(place[None], distance))]
-        return any(np.hypot(*(one.frame.origin - place)[:2]) < one.reach + distance for one in near)
+    def any_within(self, place: np.ndarray, distance: float, with_arms: bool = True) -> bool:
+        """Whether a tower comes this near to a place, in plan."""
+        return any(
+            np.hypot(*(one.frame.origin - place)[:2]) < with_arms * one.reach + distance
+            for one in map(self.__getitem__, self.within(cells_near(place[None], distance)))
+        )
 
     def enclose(self, cell: Cell, xyz: np.ndarray) -> np.ndarray:
         """Which points of a cell lie within the outline of a tower."""

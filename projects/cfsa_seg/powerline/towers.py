@@ -1,16 +1,18 @@
 """Finding towers and poles: whatever holds wires up. Tower points that hold none are no tower."""
 
-from dataclasses import replace
+from math import hypot
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
+from scipy.spatial import KDTree
 
 from .anchors import OVERSHOOT, Anchor, Hold, find_anchors
 from .catenary import Frame
 from .centres import find_centre
-from .clusters import close_pairs, linked
-from .grid import Points, cells_near, groups_of
+from .clusters import close_pairs
+from .grid import Points, groups_of
 from .ground import Ground
+from .proofs import LEAST_HEIGHT, is_tower
 from .store import Store
 from .strands import Strand, StrandIndex
 from .supports import SLACK, TALLEST_POLE, Support
@@ -20,34 +22,37 @@ _HALF_BASE = 0.14
 _HALF_NECK = 0.05
 _PHASES_APART = 0.55
 _LONGEST_ARM = 0.5
-_PEAK = 1.4  # Of the highest wire's height, where nothing but its shape shows it.
+_USUAL_ARM = 0.4
 _HIGHEST_PEAK = 1.7  # This one of the highest wire's height: the shield wires may be missed.
+_BODY = 0.35  # The rest of a tower may be hidden, or labelled otherwise.
 
 _WIDEST = 30.0
-_ONE_WIRE = 0.35
-_LEAST_PASS = 4.0
-_SLENDER = 1.2  # A pole's extent along the line.
-_POLE_TOP = 2.5  # Above its highest wire.
-_LOWEST_TOWER = 12.0
+_LEAST_LABELLED = 8
+_WELL_SEEN = 150  # Points.
 _SAME_PLACE = 2.5
 _SAME_LINE = np.cos(np.radians(10))
-_FLAT = 1.3
 _SHARP = 0.07  # Radians.
-_CLEAR = 2.0  # Round a tower that only its own points show.
-_LEAST_HEIGHT = 3.5
 _SHORTEST_SPAN = 22.0  # To a pole that only its wires show.
 
 
 def find_supports(strands: list[Strand], structures: list[Points], store: Store) -> list[Support]:
-    anchors = find_anchors(strands, structures)
+    found = find_anchors(strands, structures)
+    anchors = [anchor for anchor in found if anchor.kind is not Hold.LOOSE]
     if not anchors:
         return []
+    loose = [anchor for anchor in found if anchor.kind is Hold.LOOSE]
+    loose_places = KDTree(np.reshape([anchor.position[:2] for anchor in loose], (-1, 2)))
     index, supports = StrandIndex(strands, _WIDEST), []
     for members in groups_of(_by_tower(anchors, structures, store.ground)):
         own = _of_one_line([anchors[i] for i in members])
         numbers = sorted({anchor.structure for anchor in own if anchor.structure is not None})
-        support = _measure(own, Points.join(structures[i] for i in numbers).xyz, store.ground)
-        if _is_tower(support, own, index, store):
+        xyz = Points.join(structures[i] for i in numbers).xyz
+        support = _measure(own, xyz, store.ground)
+        near = loose_places.query_ball_point(support.frame.origin[:2], _WIDEST, return_sorted=True)
+        if more := [loose[i] for i in near if _is_short_of(loose[i], support)]:
+            own += more
+            support = _measure(own, xyz, store.ground)
+        if is_tower(support, own, index, store):
             supports.append(support)
     # Ill-fitted scraps of wire round a tower meet in kinks of their own.
     feet = [support.frame.origin[:2] for support in supports]
@@ -62,6 +67,16 @@ def find_supports(strands: list[Strand], structures: list[Points], store: Store)
     return [support for number, support in enumerate(supports) if number not in lesser]
 
 
+def _is_short_of(end: Anchor, support: Support) -> bool:
+    """Whether a wire stops by a tower's arm, of which no point is labelled."""
+    frame, height = support.frame, support.height
+    if height < TALLEST_POLE or len(support.labelled) < _LEAST_LABELLED:
+        return False
+    _, across, z = frame.to_local(end.abreast_of(frame.origin))
+    is_near = abs(frame.to_local(end.position)[0]) < OVERSHOOT and abs(across) < _USUAL_ARM * height
+    return is_near and 0.4 * height < z < height and abs(end.heading @ frame.heading) > _SAME_LINE
+
+
 def _by_tower(anchors: list[Anchor], structures: list[Points], ground: Ground) -> np.ndarray:
     """Number the anchors' towers. The nearest are joined first, but never two standing bodies."""
     positions = np.array([anchor.position for anchor in anchors])
@@ -71,15 +86,17 @@ def _by_tower(anchors: list[Anchor], structures: list[Points], ground: Ground) -
     for number, anchor in enumerate(anchors):
         if anchor.structure is not None:
             z = structures[anchor.structure].xyz[:, 2] - (anchor.position[2] - heights[number])
-            if z.min() < 0.4 * heights[number] and z.max() > heights[number] - 1.5:
+            least = _BODY / 2 if len(z) > _WELL_SEEN else _BODY
+            if np.ptp(z) > least * heights[number] and z.max() > (1 - _BODY) * heights[number]:
                 bodies[number] = anchor.structure
     pairs = close_pairs(positions[:, :2], _WIDEST)
     pairs = pairs[np.argsort(np.linalg.norm(np.subtract(*positions[pairs.T]), axis=1))]
     towers = DisjointSet(range(len(anchors)))
     for i, j in pairs.tolist():
-        found = {bodies[root] for root in (towers[i], towers[j]) if root in bodies}
-        is_open = len(found) < 2 and not towers.connected(i, j)
-        if is_open and _same_tower(anchors[i], anchors[j], heights[i], heights[j]):
+        if (first := towers[i]) == (second := towers[j]):
+            continue
+        found = {bodies[root] for root in (first, second) if root in bodies}
+        if len(found) < 2 and _same_tower(anchors[i], anchors[j], heights[i], heights[j]):
             towers.merge(i, j)
             if found:
                 bodies[towers[i]] = found.pop()
@@ -87,9 +104,10 @@ def _by_tower(anchors: list[Anchor], structures: list[Points], ground: Ground) -
 
 
 def _same_tower(one: Anchor, other: Anchor, height: float, other_height: float) -> bool:
-    along, across, _ = np.abs(Frame(one.position, one.heading).to_local(other.position))
+    (x, y, _), (cos, sin) = (other.position - one.position).tolist(), one.heading.tolist()
+    along, across = abs(x * cos + y * sin), abs(y * cos - x * sin)
     low, high = sorted((height, other_height))
-    if np.hypot(along, across) < _SAME_PLACE and low > 0.5 * high:  # A pole may carry a branch.
+    if hypot(x, y) < _SAME_PLACE and low > 0.5 * high:  # A pole may carry a branch.
         return True
     if np.abs(one.courses @ other.courses.T).max() < _SAME_LINE:
         is_turn = one.kind is other.kind is Hold.END
@@ -133,10 +151,12 @@ def _measure(anchors: list[Anchor], xyz: np.ndarray, ground: Ground) -> Support:
     # A wire that passes is nearest to the tower's points somewhere, but not where it is held.
     voters = firm if len(kinks) >= 3 else anchors
     places = frame.to_local(np.array([anchor.position for anchor in voters]))
+    places[:, 2] = [anchor.abreast_of(frame.origin)[2] - frame.origin[2] for anchor in voters]
     centre = find_centre(places, np.array([anchor.doubt for anchor in voters]), points)
     labelled = frame.to_world(points)
     frame = Frame(_on_ground(frame.to_world(np.append(centre, top)), xyz, ground), heading)
-    wires, points = frame.to_local(held), frame.to_local(labelled)
+    wires = frame.to_local(np.array([anchor.abreast_of(frame.origin) for anchor in anchors]))
+    points = frame.to_local(labelled)
 
     height = max(wires[:, 2].max(), points[:, 2].max(initial=0))
     lowest = wires[:, 2].min()
@@ -170,54 +190,5 @@ def _measure(anchors: list[Anchor], xyz: np.ndarray, ground: Ground) -> Support:
 def _on_ground(place: np.ndarray, tower_points: np.ndarray, ground: Ground) -> np.ndarray:
     z = ground.elevation(place[None])[0]
     if np.isnan(z):
-        z = tower_points[:, 2].min(initial=place[2] - _LEAST_HEIGHT)
+        z = tower_points[:, 2].min(initial=place[2] - LEAST_HEIGHT)
     return np.append(place[:2], z)
-
-
-def _is_tower(support: Support, anchors: list[Anchor], index: StrandIndex, store: Store) -> bool:
-    """A crane or a tree may stand where a wire is lost, but the other wires then run on past it."""
-    if support.height < _LEAST_HEIGHT:
-        return False
-    kinks = sum(anchor.kind is Hold.KINK for anchor in anchors)
-    ends = sum(anchor.kind is Hold.END for anchor in anchors)
-    room = support
-    if support.height > TALLEST_POLE and not (
-        support.stands and kinks
-    ):  # It would hold the wires around too.
-        reach = support.reach + 0.2 * support.height
-        room = replace(support, reach=reach, wire_reach=reach, height=1.3 * support.height)
-    passing = 0
-    cells = cells_near(support.frame.origin[None], 0)
-    for number in index.near(cells):
-        strand = index.strands[number]
-        inner = min(OVERSHOOT if kinks else _LEAST_PASS, 0.15 * strand.length)
-        s = room.crossing(strand)
-        passing += s is not None and strand.start + inner < s < strand.end - inner
-    passing = max(passing, sum(anchor.kind is Hold.PASS and anchor.is_dense for anchor in anchors))
-    if kinks > passing:
-        return True
-    if index.hold(cells, support.labelled).sum() >= 0.7 * len(support.labelled):
-        return False
-    along, _, z = support.frame.to_local(support.labelled).T
-    is_slender = np.ptp(np.percentile(along, [10, 90])) < _SLENDER
-    # Its foot may be hidden, or outside the survey.
-    is_head = ends > passing and (ends >= 3 or (is_slender and len(z) >= 3 and np.ptp(z) > 2))
-    if not (support.stands or is_head):
-        return False
-    # Narrow crowns are often labelled tower.
-    upper = support.labelled[z > min(support.height / 2, z.max() - 1)]
-    upper = upper[:: 1 + len(upper) // 50]
-    is_leafy = store.in_foliage(upper).mean() > 0.5
-    if not kinks and passing > ends:
-        is_leafy = is_leafy or store.in_foliage(upper, _CLEAR).mean() > 0.25
-    wires = support.frame.to_local(np.array([anchor.position for anchor in anchors]))
-    top = wires[:, 2].max()
-    if is_leafy or (top < _LOWEST_TOWER and not (is_slender and support.height < top + _POLE_TOP)):
-        return 2 * kinks > passing or (is_slender and ends >= 3 and not passing)
-    # In a dip the wires show no kink, but then the tower stands between them.
-    is_between = wires[:, 1].min() < SLACK and wires[:, 1].max() > -SLACK
-    held = linked(wires[:, 1:], _ONE_WIRE).max() + 1
-    is_flat = (np.abs(wires[:, 0]) < _FLAT).mean() > 0.7  # Its arms meet them in one plane.
-    is_one = len({anchor.structure for anchor in anchors}) == 1 and support.height < _PEAK * top
-    holds_all = is_between and is_flat and is_one and held >= max(2, 0.7 * passing)
-    return holds_all or 2 * kinks + ends > max(passing, 0 if support.height < TALLEST_POLE else 1)

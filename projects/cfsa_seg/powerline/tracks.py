@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..compiling import kernel
 from . import cubics
 from .catenary import Frame
 from .columns import Columns
@@ -23,7 +24,6 @@ _UNSURE = 0.45  # Up to this it takes them one at a time.
 _GAPS = (45.0, 120.0)  # It jumps as far as it is long, within these bounds.
 _PROBE_STEP = 3.0
 _PROBE_RADIUS = 2.3
-_IDENTITY = np.eye(4)
 _MOST_STEPS = 60
 
 Gates = Callable[[np.ndarray], np.ndarray]
@@ -71,15 +71,12 @@ class Track:
         self.fit(members)
 
     def fit(self, members: np.ndarray) -> None:
-        local = self.frame.to_local(self.points.xyz.take(members, axis=0))
-        order = np.argsort(local[:, 0])
+        local = self._local(members)
+        order = local[:, 0].argsort()
         self.members, self.s = members[order], local[order, 0]
-        (squares, products), weight = cubics.sums(local), (3 / self.tolerance) ** 2
-        belief = self.prior.doubt**-2.0
-        precision = weight[:, None, None] * squares + belief[:, None] * _IDENTITY
-        self._covariance = np.linalg.inv(precision)
-        evidence = weight[:, None] * products + belief * self.prior.mean
-        self._coefficients = (self._covariance @ evidence[..., None])[..., 0]
+        self._coefficients, self._covariance = cubics.fit(
+            local, self.tolerance, self.prior.mean, self.prior.doubt
+        )
 
     @property
     def length(self) -> float:
@@ -121,25 +118,26 @@ class Track:
             gates = np.interp(self.points.gates(path), np.arange(len(path)), probes)
             low = gates[gates < 0].max(initial=low)
             high = gates[gates >= 0].min(initial=high)
-        indices = np.union1d(self.members, self.points.columns.near(path, _PROBE_RADIUS))
-        s, residuals = self._offsets(indices)
-        reached = np.flatnonzero((s > low) & (s < high))
-        return indices[reached], s[reached], residuals.take(reached, axis=0)
+        indices = self.points.columns.near(path, _PROBE_RADIUS, also=self.members)
+        local = self._local(indices)
+        s = local[:, 0]
+        reached = (s > low) & (s < high)
+        residuals = cubics.residuals(self._coefficients, local.compress(reached, axis=0))
+        return indices[reached], s[reached], residuals
 
     def grow(self) -> None:
         """Take in points at both ends until there are no more."""
         seen = set()
         for _ in range(_MOST_STEPS):
             indices, s, residuals = self.near(beyond=float(np.clip(self.length, *_GAPS)))
-            errors = self._error(s)
-            misses = residuals.T**2 / (self.tolerance[:, None] ** 2 + (2.5 * errors) ** 2)
-            fits, error = (np.add(*misses) < 1) & self.points.free[indices], np.maximum(*errors)
-            ahead = np.maximum(self.s[0] - s, s - self.s[-1])
-            taken = fits & ((error < _SURE) | (ahead < 0.01))
-            if not (taken & (ahead > 0.01)).any():
-                limit = np.where(self.points.labelled[indices], _UNSURE, 2 * _SURE)
-                next_ones = np.flatnonzero(fits & ~taken & (error < limit))
-                taken[next_ones[np.argsort(ahead[next_ones])[:1]]] = True
+            taken = _next_members(
+                np.maximum(self.s[0] - s, s - self.s[-1]),
+                residuals,
+                self._error(s),
+                self.tolerance,
+                self.points.free[indices],
+                self.points.labelled[indices],
+            )
             if not taken.any() or np.array_equal(indices[taken], np.sort(self.members)):
                 break
             self.fit(indices[taken])
@@ -205,14 +203,11 @@ class Track:
         self.tolerance = (3 * residuals.std(axis=0)).clip(TIGHT, BUNDLE)
         return True
 
-    def _offsets(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The s and the residuals of some points."""
-        local = self.frame.to_local(self.points.xyz.take(indices, axis=0))
-        s = local[:, 0].copy()
-        return s, (local - cubics.points(self._coefficients, s))[:, 1:]
+    def _local(self, indices: np.ndarray) -> np.ndarray:
+        return cubics.to_local(self.points.xyz, indices, self.frame.origin, self.frame.heading)
 
     def _residuals(self, indices: np.ndarray) -> np.ndarray:
-        return self._offsets(indices)[1]
+        return cubics.residuals(self._coefficients, self._local(indices))
 
     def _share_held(self, indices: np.ndarray) -> float:
         return float((np.hypot(*(self._residuals(indices) / self.tolerance).T) < 1).mean())
@@ -237,3 +232,30 @@ class Track:
                 return
             cut = before[np.argmax(np.where(is_chance, missing / tail, 0))]
             self.fit(self.members[:cut] if cut > len(self.s) / 2 else self.members[cut:])
+
+
+@kernel
+def _next_members(
+    ahead: np.ndarray,
+    residuals: np.ndarray,
+    errors: np.ndarray,
+    tolerance: np.ndarray,
+    is_free: np.ndarray,
+    is_labelled: np.ndarray,
+) -> np.ndarray:
+    """Which points a track is sure of. If none is beyond its ends, it risks the nearest."""
+    taken, has_grown, nearest = np.zeros(len(ahead), np.bool_), False, -1
+    for i in range(len(ahead)):
+        miss, error = 0.0, max(errors[0, i], errors[1, i])
+        for axis in range(2):
+            miss += residuals[i, axis] ** 2 / (tolerance[axis] ** 2 + (2.5 * errors[axis, i]) ** 2)
+        if miss >= 1 or not is_free[i]:
+            continue
+        if error < _SURE or ahead[i] < 0.01:
+            taken[i] = True
+            has_grown |= ahead[i] > 0.01
+        elif error < (_UNSURE if is_labelled[i] else 2 * _SURE):
+            nearest = i if nearest < 0 or ahead[i] < ahead[nearest] else nearest
+    if nearest >= 0 and not has_grown:
+        taken[nearest] = True
+    return taken
