@@ -44,7 +44,8 @@ def _level_middles(wires: np.ndarray, points: np.ndarray) -> list[tuple[float, f
         middle = (level.min() + level.max()) / 2
         is_mirrored = (np.abs(level[:, None] + level - 2 * middle).min(axis=1) < 0.5).all()
         if level is levels[-1] and rises.max(initial=0) > _PEAK:
-            peak = points[points[:, 2] > wires[-1, 2] - _LEVEL, 1]
+            foot = max(wires[-1, 2] - _LEVEL, points[:, 2].max(initial=0) - 2 * _LEVEL)
+            peak = points[points[:, 2] > foot, 1]
             is_central = not len(peak) or abs((peak.min() + peak.max()) / 2 - middle) < 1
             weight = 2.5 if is_mirrored and is_central else 0.5
             others = wires[: -len(level), 1] - middle

@@ -132,7 +132,9 @@ def _is_ledge(strand: Strand, piece: Hung, store: Store) -> bool:
     is_own = strand.holds(built)
     walls = KDTree(built[~is_own, :2], balanced_tree=False)
     by_walls = (walls.query(strand.outline[:, :2])[0] < WALL).mean()
-    return by_walls > 0.7 if is_straight else by_walls > 0.5 and is_own.sum() > strand.points / 2
+    if is_own.sum() > strand.points / 2 and not is_straight:
+        return by_walls > 0.3
+    return by_walls > 0.7 and (is_straight or piece.towers == (None, None))
 
 
 def _is_sibling(piece: Hung, other: Hung) -> bool:

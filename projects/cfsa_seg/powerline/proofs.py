@@ -34,6 +34,8 @@ def is_tower(support: Support, anchors: list[Anchor], index: StrandIndex, store:
     cells = cells_near(support.frame.origin[None], 0)
     strands = [index.strands[number] for number in index.near(cells)]
     kinks = sum(anchor.kind is Hold.KINK for anchor in anchors)
+    if kinks >= 3 and len(support.labelled) >= 5:
+        return True
     passing = _passing(support, anchors, strands)
     # Two scraps of one wire also meet in a kink, but the wires beside them then show none.
     if kinks > passing and (

@@ -12,9 +12,10 @@ import numpy as np
 from . import codes, seeds
 from .clusters import components
 from .grid import Block, Cell, Points, blocks_of, groups_of
+from .kinks import fit_between_kinks
 from .store import Store
 from .strands import Strand, StrandIndex
-from .supports import Supports
+from .supports import TALLEST_POLE, Supports
 from .tracks import TIGHT, Candidates, Gates, Track
 
 _BLOCK = 16  # Cells. A wire is followed at least this far from the block where it is first seen.
@@ -30,6 +31,8 @@ _BUNDLE_STEP = 0.6  # From one of a bundle's conductors to the next,
 _BUNDLE_WIDTH = 0.8  # and to the farthest.
 _SPARSE = 2.0  # Metres between points.
 _LEAST_GUIDE = 15.0
+_LONGEST_RUNG = 50.0
+_RUNG_GAP = 6.5
 _SAME_GUIDE = 10.0  # A guide this near to one that was used would lead to the same wires.
 _FAILURES_BESIDE = 5  # Seeds that come to nothing, before a guide is given up.
 
@@ -62,11 +65,29 @@ def _trace(store: Store, cells: set[Cell], found: StrandIndex, gates: Gates | No
     for block in blocks_of(cells, _BLOCK):
         points = load_candidates(store, cells.intersection(block.cells(margin=_BLOCK)), found)
         points.gates = gates
-        for track in _Search(points, block).run():
+        tracks = _Search(points, block).run()
+        for track in tracks:
             xyz = points.xyz[track.members]
             # The rims of crowns are often labelled wire, and a few of them always line up.
-            if track.length < _SPARSE * len(xyz) or store.in_foliage(xyz).mean() < 0.5:
-                found.add(Strand.fit(xyz, track.frame.heading, track.tolerance))
+            is_leafy = track.length >= _SPARSE * len(xyz) and store.in_foliage(xyz).mean() >= 0.5
+            if not (is_leafy or _is_rung(track, tracks, store)):
+                for strand in fit_between_kinks(xyz, track.frame.heading, track.tolerance):
+                    found.add(strand)
+
+
+def _is_rung(track: Track, tracks: list[Track], store: Store) -> bool:
+    """Whether it runs across a main line, along an arm or from wire to wire. No wire does."""
+    if track.length > _LONGEST_RUNG:
+        return False
+    path = track.at(np.linspace(track.s[0], track.s[-1], 20))
+    across = [
+        other
+        for other in tracks
+        if other.length > _LONGEST_RUNG and abs(other.frame.heading @ track.frame.heading) < 0.5
+    ]
+    if not any(other.distances(path, beyond=_RUNG_GAP).min() < _RUNG_GAP for other in across):
+        return False
+    return bool(path[0, 2] - store.ground.elevation(path[:1])[0] > TALLEST_POLE)
 
 
 def load_candidates(store: Store, cells: Iterable[Cell], known: StrandIndex) -> Candidates:

@@ -102,10 +102,10 @@ class Track:
     def middle(self) -> np.ndarray:
         return self.at(self.s[[0, -1]].mean(keepdims=True))[0]
 
-    def distances(self, xyz: np.ndarray) -> np.ndarray:
-        """From each point to it, or infinity beyond its ends."""
+    def distances(self, xyz: np.ndarray, beyond: float = 0) -> np.ndarray:
+        """From each point to it, or infinity farther `beyond` its ends."""
         s = self.frame.to_local(xyz)[:, 0]
-        is_beside = (s > self.s[0]) & (s < self.s[-1])
+        is_beside = (s > self.s[0] - beyond) & (s < self.s[-1] + beyond)
         return np.where(is_beside, np.linalg.norm(xyz - self.at(s), axis=1), np.inf)
 
     def near(self, beyond: float = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
