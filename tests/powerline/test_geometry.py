@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import pairwise, product
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 
 import cfsa_seg
 from cfsa_seg.io import write_las
+from cfsa_seg.powerline.kinks import fit_between_kinks
 from cfsa_seg.synthetic import corridor_with_truth
 
 PLACES = [(-150, 20), (50, 20), (250, 20), (450, 20)]
@@ -72,6 +74,72 @@ def test_a_tower_in_a_dip_shows_no_kink_and_still_ends_its_spans(scene, inspect,
     findings = inspect(made)
     assert_towers_at(findings, [(150, 20)])
     assert sorted(wire.towers.index(None) for wire in findings.wires) == [0, 0, 1, 1]
+
+
+def test_a_tower_in_a_dip_may_have_its_arms_on_one_side(scene, inspect, exact_catenary):
+    made = scene(slope=0.4)
+    made.add(np.linspace((150, 20, 61), (150, 20, 90), 40), 15)
+    for y, z in [(20, 90), (23, 85), (23, 80), (23, 75)]:
+        made.add(np.linspace((150, 20, z), (150, y, z + 1), 6), 15)
+        ends = np.array([(-50, y, z - 80), (350, y, z + 80)], float)
+        sag = z - exact_catenary(*ends, 2000, np.array([0.5]))[0, 2]
+        made.wire(*ends + (0, 0, sag), constant=2000)
+    findings = inspect(made)
+    assert_towers_at(findings, [(150, 20)])
+    assert (len(findings.wires), findings.encroachments) == (8, [])
+
+
+def test_a_bundle_is_cut_where_it_kinks_slightly(exact_catenary):
+    rng = np.random.default_rng(0)
+    spans = [((0, 0, 20), (40, 0, 20)), ((40, 0, 20), (75, 0, 20))]
+    xyz = np.vstack([exact_catenary(*ends, 300, rng.random(60)) for ends in spans])
+    xyz += rng.normal(0, 0.08, xyz.shape)
+    fit = partial(fit_between_kinks, heading=np.array([1.0, 0]), tolerance=np.full(2, 0.6))
+    first, second = fit(xyz)
+    assert [first.outline[-1, 0], second.outline[0, 0]] == pytest.approx([40, 40], abs=3)
+    assert len(fit(xyz[:60])) == 1
+
+
+def test_an_unlabelled_pole_under_taut_wires_shows_by_its_cross_arm(scene, inspect):
+    made = scene(size=(120, 30))
+    made.wire((-20, 15, 7), (140, 15, 7), constant=5000)
+    for x in (35, 80):
+        made.add(np.linspace((x, 13.9, 9.5), (x, 16.1, 9.5), 8), 5)
+    made.tree((57, 15), top=11, radius=1.2)
+    findings = inspect(made)
+    assert_towers_at(findings, [(35, 15), (80, 15)])
+    assert [round(one.position[0] % 10_000 / 5) for one in findings.encroachments] == [11]
+
+
+def test_two_towers_side_by_side_with_only_their_heads_labelled(scene, inspect):
+    made = scene(size=(300, 60))
+    for x, y in [(150, 18), (152, 39)]:
+        made.add(made.rng.uniform((x - 0.5, y - 0.5, 19), (x + 0.5, y + 0.5, 30), (120, 3)), 15)
+        made.add(made.rng.uniform((x - 0.5, y - 6, 23), (x + 0.5, y + 6, 24), (300, 3)), 15)
+        for (aside, z), end in product([(-6, 22), (0, 30), (6, 22)], (-50, 350)):
+            made.wire((x, y + aside, z), (end, y + aside, z))
+    assert_towers_at(inspect(made), [(150, 18), (152, 39)])
+
+
+def test_a_towers_body_labelled_as_leaves_does_not_pass_for_the_tree_beside_it(scene, inspect):
+    made = scene()
+    made.line(PLACES)
+    made.add(made.rng.uniform((49.3, 19.3, 15), (50.7, 20.7, 20), (40, 3)), 5)
+    made.tree((53.5, 20), top=17.5)
+    (tree,) = inspect(made).encroachments
+    assert tree.distance == pytest.approx(4.15, abs=0.15)
+
+
+def test_strain_insulators_without_jumpers_show_by_a_step_and_their_labels(scene, inspect):
+    made = scene(slope=0.25)
+    for x, y in product((50, 250), (15, 25)):
+        made.add(np.linspace((x - 2.8, y, x / 4 + 22), (x + 2.8, y, x / 4 + 22), 12), 15)
+    for x in (50, 250):
+        made.tower((x, 20), arm=(5, 22))
+    for x, y in product((-150, 50, 250), (15, 25)):
+        made.wire((x + 2.8, y, x / 4 + 22), (x + 197.2, y, x / 4 + 72), per_metre=3)
+    ends = [sorted(wire.curve[[0, -1], 0] % 10_000) for wire in whole(inspect(made))]
+    assert np.array(ends) == pytest.approx(np.array([[52.8, 247.2]] * 2), abs=0.7)
 
 
 def test_on_a_strain_tower_a_wire_starts_at_its_insulator(scene, inspect):
@@ -200,6 +268,14 @@ def test_balconies_labelled_wire_are_no_line(scene, inspect):
     assert inspect(made).wires == []
 
 
+@pytest.mark.parametrize('code', [6, 14])
+def test_a_sagging_row_of_points_by_a_wall_is_no_line(scene, inspect, code):
+    made = scene(size=(80, 40))
+    made.add(made.rng.random((1500, 3)) * (44, 15, 0) + (18, 21, 20), 6)
+    made.wire((20, 20, 10), (60, 20, 10), constant=250, code=code)
+    assert inspect(made).wires == []
+
+
 def test_a_crane_labelled_tower_is_an_encroachment(scene, inspect):
     made = scene()
     made.line(PLACES)
@@ -259,6 +335,14 @@ def test_a_span_over_a_hole_in_the_survey_is_listed(one_span, inspect):
     (hole,) = inspect(one_span).unchecked
     assert hole.reason == 'no points under S2'
     assert [hole.start[0], hole.end[0]] == pytest.approx([500_089, 500_111], abs=1.5)
+
+
+def test_a_span_along_the_edge_of_the_survey_is_listed(scene, inspect):
+    made = scene(size=(300, 26))
+    made.line(PLACES)
+    assert [one.reason for one in inspect(made).unchecked] == [
+        f'no points out to the clearance beside S{span}' for span in (1, 2, 3)
+    ]
 
 
 def test_a_span_with_no_ground_under_it_is_listed(one_span, inspect):

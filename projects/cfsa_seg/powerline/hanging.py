@@ -27,7 +27,8 @@ _SAME_LEVEL = 0.6
 _LONGEST_SCRAP = 30.0  # A shorter row may be a ledge.
 _LONGEST_LEDGE = 80.0
 _LEAST_SAG = 0.004  # As a share of the length.
-_TAUTEST_STREET_WIRE = 5000.0  # A low row that is straighter joins points of several spans.
+_TAUTEST_STREET_WIRE = 5000.0
+_LONG_STREET_SPAN = 100.0
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def hang(strands: list[Strand], supports: Supports, store: Store) -> list[Hung]:
         siblings = [other for other in others if _is_sibling(piece, other)]
         if wire := _refit(piece, siblings, store, done):
             wire = to_survey_edge(_follow(wire, siblings, supports, store, done), siblings, store)
-            if siblings or _hangs(wire, store):
+            if (siblings or _hangs(wire, store)) and not _joins_streets(wire, store):
                 wires.append(wire)
                 done.add(wire.strand)
     return wires
@@ -264,7 +265,15 @@ def _hangs(wire: Hung, store: Store) -> bool:
     if any(wire.lost) and strand.length < _LONGEST_SCRAP:
         is_sure = strand.is_strung or strand.surely_sags
         return is_sure or store.in_foliage(strand.outline, EMPTY).mean() < 0.3
-    if any(wire.lost) and strand.curve.constant > _TAUTEST_STREET_WIRE and strand.length > 100:
-        heights = strand.outline[:, 2] - store.ground.elevation(strand.outline)
-        return not (heights < TALLEST_POLE).all()
     return True
+
+
+def _joins_streets(wire: Hung, store: Store) -> bool:
+    """A long, low row that is straight or mostly gaps joins points of several spans."""
+    strand = wire.strand
+    is_taut = any(wire.lost) and strand.curve.constant > _TAUTEST_STREET_WIRE
+    is_gappy = strand.length > 1.5 * _LONG_STREET_SPAN and strand.longest_gap > strand.length / 3
+    if strand.length < _LONG_STREET_SPAN or not (is_taut or is_gappy):
+        return False
+    heights = strand.outline[:, 2] - store.ground.elevation(strand.outline)
+    return bool((heights < TALLEST_POLE).all())

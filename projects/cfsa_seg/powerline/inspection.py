@@ -9,6 +9,7 @@ from .. import asprs
 from . import doubts
 from .anchors import find_structures
 from .clamps import end_at_clamps
+from .cross_arms import find_cross_arms
 from .hanging import Hung, hang
 from .joints import splice
 from .nearness import Hardware
@@ -33,6 +34,7 @@ class Inspection:
         self._store, self._survey = store, survey
         strands = trace_wires(store)
         self._structures = find_structures(store.towers, strands)
+        self._cross_arms = find_cross_arms(strands, store)
         self._supports = self._supports_of(strands)
         if retraced := retrace_at_towers(store, strands, self._supports):
             strands = retraced
@@ -64,7 +66,7 @@ class Inspection:
         self.hardware = Hardware(wires, Supports(held))
 
     def _supports_of(self, strands: list[Strand]) -> Supports:
-        return Supports(find_supports(strands, self._structures, self._store))
+        return Supports(find_supports(strands, self._structures, self._cross_arms, self._store))
 
     def findings(self, clearance: float) -> Findings:
         obstacles = list(find_obstacles(self._store, self.hardware, clearance))

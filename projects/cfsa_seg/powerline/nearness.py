@@ -18,7 +18,7 @@ _JUMPER = 2.0  # Its depth.
 _ON_WIRE = 0.33  # Any point this near a conductor is its own,
 _ON_BUNDLE = 0.4  # or this near the box round a bundle,
 _LABELLED_ON_WIRE = 0.55  # or this near and labelled so.
-_LEAF = 0.45  # But a point this near another that is not the wire's is of the same twig.
+_LEAF = 0.65  # But a point this near another that is not the wire's is of the same twig.
 WIRE_NOISE = 0.7  # A few of its own points may stray this far.
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import codes
 from .clusters import close_pairs, components, voxel_keys
-from .grid import Cell, blocks_of, groups_of
+from .grid import Cell, blocks_of, cells_near, groups_of
 from .nearness import VOXEL, WIRE_NOISE, Hardware, Nearness, Voxels
 from .store import Store
 
@@ -58,7 +58,7 @@ def _objects(voxels: Voxels, store: Store, hardware: Hardware) -> Iterator[tuple
     _, first, column = np.unique(voxel_keys(xyz[:, :2], VOXEL), True, True)
     grounds = store.ground.elevation(xyz[first])[column]
     for clump, below in zip(clumps, np.split(grounds, np.cumsum([len(one.xyz) for one in clumps]))):
-        if clump.in_tower.mean() > _MOSTLY_TOWER:
+        if clump.in_tower.mean() > _MOSTLY_TOWER and not _is_crown_by_tower(clump, store, hardware):
             continue
         # A tree by a pole is measured without the pole's own mislabelled points.
         if clump.counts[~clump.in_tower].any():
@@ -75,6 +75,15 @@ def _objects(voxels: Voxels, store: Store, hardware: Hardware) -> Iterator[tuple
                 part = clump[members]
                 is_wire = np.isin(part.codes, codes.WIRES).mean() > 0.5
                 yield part, is_wire or _is_fitting(part, hardware)
+
+
+def _is_crown_by_tower(clump: Voxels, store: Store, hardware: Hardware) -> bool:
+    """A jumper hangs in the air, but a tree under a tower's arms goes on downwards."""
+    lowest = clump.xyz[[clump.xyz[:, 2].argmin()]]
+    (cell,) = cells_near(lowest, 0)
+    if not all(tower.is_clear_of(lowest[0]) for tower in hardware.towers.near(cell)):
+        return False
+    return bool(store.in_foliage(lowest - (0, 0, _LINK + 0.1), _LINK)[0])
 
 
 def _is_fitting(part: Voxels, hardware: Hardware) -> bool:

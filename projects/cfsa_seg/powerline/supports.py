@@ -78,6 +78,12 @@ class Support:
         in_head &= z > self.lowest_wire - 0.8 * length - SLACK
         return (in_body | in_head) & (z < self.height + 2 * SLACK)
 
+    def is_clear_of(self, place: np.ndarray) -> bool:
+        """Whether a place is off its body, and below its wires or beyond its insulators."""
+        local = self.frame.to_local(place)
+        is_off_body = (np.abs(local[:2]) > self.half_base + SLACK).any()
+        return is_off_body and (local[2] < self.lowest_wire or np.hypot(*local[:2]) > self.radius)
+
     def is_own(self, xyz: np.ndarray) -> np.ndarray:
         """Which points lie on its arms or its upper body. They are often labelled as leaves.
 

@@ -15,7 +15,7 @@ from .ground import Ground
 from .proofs import LEAST_HEIGHT, is_tower
 from .store import Store
 from .strands import Strand, StrandIndex
-from .supports import SLACK, TALLEST_POLE, Support
+from .supports import SLACK, TALLEST_POLE, Support, Supports
 
 # Proportions that towers keep within, as shares of their height.
 _HALF_BASE = 0.14
@@ -35,11 +35,13 @@ _SHARP = 0.07  # Radians.
 _SHORTEST_SPAN = 22.0  # To a pole that only its wires show.
 
 
-def find_supports(strands: list[Strand], structures: list[Points], store: Store) -> list[Support]:
+def find_supports(
+    strands: list[Strand], structures: list[Points], cross_arms: list[Support], store: Store
+) -> list[Support]:
     found = find_anchors(strands, structures)
     anchors = [anchor for anchor in found if anchor.kind is not Hold.LOOSE]
     if not anchors:
-        return []
+        return cross_arms
     loose = [anchor for anchor in found if anchor.kind is Hold.LOOSE]
     loose_places = KDTree(np.reshape([anchor.position[:2] for anchor in loose], (-1, 2)))
     index, supports = StrandIndex(strands, _WIDEST), []
@@ -54,13 +56,15 @@ def find_supports(strands: list[Strand], structures: list[Points], store: Store)
             support = _measure(own, xyz, store.ground)
         if is_tower(support, own, index, store):
             supports.append(support)
+    sure = Supports([one for one in supports if one.stands or not one.is_pole])
+    supports += [one for one in cross_arms if not sure.any_within(one.frame.origin, OVERSHOOT / 2)]
     # Ill-fitted scraps of wire round a tower meet in kinks of their own.
     feet = [support.frame.origin[:2] for support in supports]
-    lesser = set()
+    is_seen, lesser = [one.stands or one.is_in_street for one in supports], set()
     for i, j in close_pairs(np.reshape(feet, (-1, 2)), _SHORTEST_SPAN):
-        weak, strong = sorted((i, j), key=lambda k: (supports[k].stands, len(supports[k].courses)))
+        weak, strong = sorted((i, j), key=lambda k: (is_seen[k], len(supports[k].courses)))
         local = supports[strong].frame.to_local(supports[weak].frame.origin)
-        is_scrap = not supports[weak].stands and abs(local[1]) < supports[strong].wire_reach + 1.5
+        is_scrap = not is_seen[weak] and abs(local[1]) < supports[strong].wire_reach + 1.5
         is_scrap &= supports[strong].carries(supports[weak].courses[0], 0)
         if is_scrap or np.hypot(*local[:2]) < _SAME_PLACE:
             lesser.add(weak)
