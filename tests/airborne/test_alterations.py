@@ -2,7 +2,16 @@ import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 
-from cfsa_seg.airborne import TrainingScenes, faults, halls, landforms, prepare, things, water
+from cfsa_seg.airborne import (
+    TrainingScenes,
+    faults,
+    halls,
+    landforms,
+    plants,
+    prepare,
+    things,
+    water,
+)
 from cfsa_seg.airborne import labels as lb
 from cfsa_seg.airborne.patch import Frame, Patch
 from cfsa_seg.airborne.sources import COMPLETE, Legend, Source
@@ -34,6 +43,8 @@ def heights(alteration, label):
         (faults.add_high_noise, lb.HIGH_NOISE, 10, 1300),
         (faults.misalign_strips, lb.GROUND, 0, 0.42),
         (halls.add_halls, lb.BUILDING, 0.2, 180),
+        (halls.add_houses, lb.BUILDING, 0.2, 13),
+        (plants.add_undergrowth, lb.VEGETATION, 0.25, 9),
         (things.add_power_line, lb.WIRE, 2, 90),
         (things.add_street_lines, lb.WIRE, 2, 21),
         (things.add_street_things, lb.OTHER, -0.2, 65),
@@ -62,7 +73,7 @@ def test_a_closed_canopy_hides_only_the_ground_under_it():
     patch = field(0)
     patch.append(patch.xyz[patch.xyz[:, 0] < 100] + (0, 0, 20), lb.VEGETATION)
     open_ground = np.sum(patch.xyz[:, 0] > 105)
-    faults.close_canopy(patch)
+    plants.close_canopy(patch)
     x = patch.xyz[patch.has(lb.GROUND), 0]
     assert np.sum(x > 105) == open_ground and 0 < np.sum(x < 95) < 0.45 * open_ground
 

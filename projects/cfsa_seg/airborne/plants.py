@@ -1,4 +1,4 @@
-"""Plants that pass for something else: crowns as smooth as roofs, and thickets that hide the ground."""
+"""Plants that pass for something else: crowns as smooth as roofs, and thickets like ground."""
 
 import numpy as np
 from scipy import ndimage

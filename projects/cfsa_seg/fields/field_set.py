@@ -8,9 +8,9 @@ import numpy as np
 
 from ..errors import InputError, UnnamedFault
 from ..io import CHUNK, Cloud, CloudFile
+from .measures import MEASURES, Measure
 from .read import RETURNS, SELF_SCALING, Infrared, OtherReturns, ReadField
 from .statistics import Observer, Statistics
-from .measures import MEASURES, Measure
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,10 @@ class Stream(nn.Module):
             return self.value((attention.mT @ rows)[:, 0]) + sums
         return (self.value(sums)[:, None] @ attention)[:, 0] + sums
 
+    def gate(self, sums: Tensor, logits: Tensor) -> Tensor:
+        """The same in the `channel` reading, which needs only the rows' sums."""
+        return ops.gate(ops.linear(sums, self.value.weight), logits, sums)
+
 
 class StreamPair(nn.Module):
     """Both streams after attention, summed over the neighbours and concatenated: (N, 2C)."""
@@ -76,9 +80,7 @@ class StreamPair(nn.Module):
                 for stream, x in zip(streams, weighted)
             ]
         inputs = zip(streams, sums, self._exchanged(logits))
-        return torch.cat(
-            [ops.gate(ops.linear(s, stream.value.weight), a, s) for stream, s, a in inputs], 1
-        )
+        return torch.cat([stream.gate(s, a) for stream, s, a in inputs], 1)
 
     def _exchanged(self, pair: Sequence[Tensor]) -> Sequence[Tensor]:
         return pair[::-1] if self.crossed else pair

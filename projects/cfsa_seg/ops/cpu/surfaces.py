@@ -10,6 +10,7 @@ Array = np.ndarray
 # The first lets the plane tilt to a steep slope, and the last leaves out a low plant.
 _TOLERANCES = (2.0, 0.6, 0.2, 0.08)
 _STIFFNESS = 0.01  # In cells squared: holds a plane level in directions that its points leave open.
+_DISTRUST = 4  # Multiplies what a rise has over the slope on one side of it.
 
 
 @kernel
@@ -119,15 +120,31 @@ def from_raster(raster: Array, cell: float, xyz: Array, over: bool) -> Array:
 
 
 @inlined
+def _rise(floor: Array, n: int) -> float:
+    """From cell n of a line to the next. 0 for a fall, a void, or beyond the line."""
+    is_known = 0 <= n < len(floor) - 1 and floor[n + 1] < np.inf
+    return max(floor[n + 1] - floor[n], 0.0) if is_known else 0.0
+
+
+@inlined
+def _wall(floor: Array, n: int, stride: float) -> float:
+    """How much of the rise from cell n of a line to the next is neither a stride nor a slope."""
+    excess = _rise(floor, n) - stride
+    if excess <= 0:
+        return 0.0
+    before, after = _rise(floor, n - 1), _rise(floor, n + 1)
+    one_side = max(min(_rise(floor, n - 2), before), min(after, _rise(floor, n + 2)))
+    # A slope on one side excuses a hill's foot or crest, but not a wall at the top of a ramp.
+    return max(min(excess - min(before, after), _DISTRUST * (excess - one_side)), 0.0)
+
+
+@inlined
 def _climb_along(floor: Array, climbs: Array, stride: float) -> bool:
-    """One walk along a line of cells. A rise is a wall if the land beside it is not as steep."""
-    is_lowered, last = False, len(floor) - 1
-    for n in range(last):
+    """One walk along a line of cells. True if it found a lesser climb to any."""
+    is_lowered = False
+    for n in range(len(floor) - 1):
         if climbs[n] < climbs[n + 1] and floor[n + 1] < np.inf:
-            before = floor[n] - floor[max(n - 1, 0)]
-            after = floor[min(n + 2, last)] - floor[n + 1]
-            slope = max(min(before, after if after < np.inf else 0.0), 0.0)
-            climb = climbs[n] + max(floor[n + 1] - floor[n] - slope - stride, 0.0)
+            climb = climbs[n] + _wall(floor, n, stride)
             if climb < climbs[n + 1]:
                 climbs[n + 1], is_lowered = climb, True
     return is_lowered
