@@ -36,8 +36,8 @@ train_cfg = dict(max_epochs=1000, seconds=4200, fixed_norms=0.2)
 optim_wrapper = dict(optimizer=dict(type='MuonAdamW', lr=0.006, weight_decay=0.04))
 # Low noise is in a third of the crops anyway. The others would be in a tenth or fewer.
 # Level ground far from any shore looks like water, and in doubt it must stay ground.
-emphasis = {'low noise': 0.2, 'other': 1.5, 'wire': 3, 'tower': 6, 'bridge': 5, 'high noise': 8}
-emphasis['water'] = 0.8
+emphasis = {'low noise': 0.2, 'other': 1.5, 'wire': 3, 'tower': 6, 'bridge': 4, 'high noise': 8}
+emphasis |= {'water': 0.8, 'building': 1.3}
 train_dataloader = dict(
     batch_size=5,
     sampler=dict(type='CropSampler', num_samples=500 * 5),

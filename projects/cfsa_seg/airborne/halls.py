@@ -48,18 +48,18 @@ def add_halls(patch: Patch) -> None:
             _build(patch, plot, log_uniform(rng, 15, 150))
         return
     # Where the scene is wide enough, so is the hall: from its middle no wall is in sight.
-    half = log_uniform(rng, np.clip(patch.size.min() / 8, 12, 50), 150) * np.array(
+    half = log_uniform(rng, np.clip(patch.size.min() / 5, 15, 60), 150) * np.array(
         [rng.uniform(1, 1.8), 1]
     )
     plot = _Plot(patch.spot(0.3) + half[1] * rng.uniform(-0.8, 0.8, 2), heading, half)
-    height = log_uniform(rng, 4, 32)
+    height = log_uniform(rng, 2.5, 25)  # On its lowest side.
     apron = plot.raster(patch) + rng.uniform(0, 25)
     if (apron > 0).any() and (np.ptp(patch.ground[apron > 0]) > 6 or rng.random() < 0.3):
         patch.reshape(levelling(patch, apron, np.median(patch.ground[apron > 0])))
     for _ in range(rng.poisson(0.8)):
         corner = place(np.append(half * rng.uniform(-1.1, 1.1, 2), 0), 0, heading)[:2]
         wing = _Plot(plot.centre + corner, heading, 4 + half * rng.uniform(0.1, 0.5, 2))
-        _build(patch, wing, max(3, height * rng.uniform(0.4, 1)))
+        _build(patch, wing, max(2.5, height * rng.uniform(0.4, 1)))
     _build(patch, plot, height)
     for _ in range(rng.poisson(1.2)):  # Parts of the roof step up.
         middle = place(np.append(half * rng.uniform(-0.6, 0.6, 2), 0), 0, heading)[:2]
@@ -144,7 +144,7 @@ def _build(patch: Patch, plot: _Plot, height: float, steepest: float = 0.2) -> N
         return
     eaves = patch.ground[covered].max() + height
     roof = eaves + _roof(patch.rng, plot, *plot.local(patch.xyz[rows]), steepest)
-    patch.resurface(rows, roof, lb.BUILDING)
+    patch.resurface(rows, roof + _wear(patch, rows), lb.BUILDING)
     lean = patch.rng.normal(0, 0.18, 2)
     if patch.rng.random() < 0.65:
         _add_walls(patch, plot, eaves, lean)
@@ -152,6 +152,17 @@ def _build(patch: Patch, plot: _Plot, height: float, steepest: float = 0.2) -> N
         drop = (eaves - patch.xyz[:, 2]).clip(0)
         shaded = plot.inside(*plot.local(patch.xyz[:, :2] + np.outer(drop, lean))) > 0
         patch.keep(~shaded | patch.has(lb.BUILDING))
+
+
+def _wear(patch: Patch, rows: np.ndarray) -> np.ndarray:
+    """What a real roof has over its drawing, or a network would know roofs by their perfection."""
+    rng, xyz = patch.rng, patch.xyz[rows]
+    texture = (xyz[:, 2] - patch.sample(patch.ground, xyz)).clip(-0.1, 0.1)
+    texture *= (patch.labels[rows] == lb.GROUND) * min(rng.uniform(0, 2), 1)
+    sag = rng.uniform(0, 0.12) * patch.sample(patch.noise(log_uniform(rng, 10, 50)), xyz)
+    is_piped = patch.sample(patch.noise(log_uniform(rng, 3, 12)), xyz) > rng.uniform(0.8, 2.5)
+    is_piped &= rng.random(len(rows)) < rng.uniform(0.05, 0.6)
+    return texture + sag + is_piped * rng.uniform(0.2, rng.uniform(0.8, 3), len(rows))
 
 
 def _roof(

@@ -28,7 +28,7 @@ STEPS: tuple[dict[Alteration, float], ...] = (
     {landforms.clear_land: 0.13},
     {landforms.add_relief: 0.45},
     {halls.add_houses: 0.2},
-    {water.add_water: 0.2, water.add_bridge: 0.2, halls.add_halls: 0.24, halls.add_yard: 0.06},
+    {water.add_water: 0.2, water.add_bridge: 0.16, halls.add_halls: 0.36, halls.add_yard: 0.06},
     {things.add_street_things: 0.25},
     {things.add_power_line: 0.24, things.add_street_lines: 0.14, things.add_valley_span: 0.04},
 )
