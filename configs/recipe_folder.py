@@ -5,7 +5,14 @@ _base_ = [
     '_base_/schedules/one_cycle.py',
     '_base_/runtime.py',
 ]
-model = dict(decode_head=dict(num_classes=4), test_cfg=dict(grid=0.3, crop_points=16384, fields=[]))
+# Wider heights need more labelled places than most users have.
+heights = ['height_2', 'height_8', 'height_28', 'height_76']
+model = dict(
+    backbone=dict(sampling=dict(type='GridSampling'), stem_channels=32),
+    decode_head=dict(type='PointHead', num_classes=4),
+    test_cfg=dict(grid=0.3, crop_points=16384, fields=[], derived=heights),
+)
+train_cfg = dict(fixed_norms=0.25)
 
 dataset = dict(
     type='CloudFolderDataset',
