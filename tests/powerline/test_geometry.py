@@ -130,6 +130,23 @@ def test_a_towers_body_labelled_as_leaves_does_not_pass_for_the_tree_beside_it(s
     assert tree.distance == pytest.approx(4.15, abs=0.15)
 
 
+def test_unlabelled_arms_that_reach_past_their_wires_are_no_objects(scene, inspect):
+    made = scene()
+    made.line(PLACES, tower_code=1)
+    made.add(np.linspace((50, 11, 24), (50, 29, 24), 60), 1)
+    made.tree((250, 29), top=26)
+    assert [one.code for one in inspect(made).encroachments] == [5]
+
+
+def test_a_tree_under_the_arms_of_a_tall_tower_is_listed(scene, inspect):
+    made = scene(size=(300, 60))
+    made.tower((150, 30), height=60, half_base=4, arm=(14, 44))
+    for y, end in product((16, 44), (-100, 400)):
+        made.wire((150, y, 40), (end, y, 40), constant=2000)
+    made.tree((154, 42), top=36, radius=2.5)
+    assert [one.distance for one in inspect(made).encroachments] == pytest.approx([4.1], abs=0.2)
+
+
 def test_strain_insulators_without_jumpers_show_by_a_step_and_their_labels(scene, inspect):
     made = scene(slope=0.25)
     for x, y in product((50, 250), (15, 25)):

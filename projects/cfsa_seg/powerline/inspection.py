@@ -22,7 +22,7 @@ from .streets import straighten
 from .stringing import restring
 from .supports import Supports
 from .tangles import untangle
-from .towers import find_supports
+from .towers import find_supports, with_whole_arms
 from .tracing import retrace_at_towers, trace_wires
 
 _MOST_ROUNDS = 2
@@ -61,7 +61,7 @@ class Inspection:
                 strands = [self._hung[index].strand for index in span.wires]
                 guide = max(strands, key=lambda strand: strand.length)
                 reached |= {index: self._hung[index].beyond_edge(guide) for index in span.wires}
-        held = [self._supports[index] for index in self._towers]
+        held = [with_whole_arms(self._supports[index], store) for index in self._towers]
         wires = StrandIndex([reached[index] for index in sorted(reached)], radius=1)
         self.hardware = Hardware(wires, Supports(held))
 

@@ -15,7 +15,7 @@ _POLE_ARM = 3.2
 _SHORT_ARM = 2.2
 _POLE_HEAD = 4.5
 _TIMBER = 0.45
-_HALF_ARM = 0.04  # Along the line, as a share of a tower's height.
+HALF_ARM = 0.04  # Along the line, as a share of a tower's height.
 _HALF_NECK = 0.03
 TALLEST_POLE = 18.0
 _INSULATOR = 0.18  # In strain and with its jumper, as a share of a tower's height,
@@ -92,7 +92,7 @@ class Support:
         along, across, z = np.abs(self.frame.to_local(xyz)).T
         is_head, is_low = z > self.lowest_wire - 1, z < self.height + SLACK
         if not self.is_pole:
-            depth = _HALF_ARM * self.height * (1 - across / (2 * self.reach + SLACK))  # Arms taper.
+            depth = HALF_ARM * self.height * (1 - across / (2 * self.reach + SLACK))  # Arms taper.
             is_arm = is_head & (along < depth) & (across < self.reach + SLACK)
             neck = np.minimum(self.half_base[0], _HALF_NECK * self.height)
             half = np.interp(z, [0, self.lowest_wire], [self.half_base[0], neck]) + _TIMBER

@@ -1,5 +1,6 @@
 """Finding towers and poles: whatever holds wires up. Tower points that hold none are no tower."""
 
+from dataclasses import replace
 from math import hypot
 
 import numpy as np
@@ -10,12 +11,12 @@ from .anchors import OVERSHOOT, Anchor, Hold, find_anchors
 from .catenary import Frame
 from .centres import find_centre
 from .clusters import close_pairs
-from .grid import Points, groups_of
+from .grid import Points, cells_near, groups_of
 from .ground import Ground
 from .proofs import LEAST_HEIGHT, is_tower
 from .store import Store
 from .strands import Strand, StrandIndex
-from .supports import SLACK, TALLEST_POLE, Support, Supports
+from .supports import HALF_ARM, SLACK, TALLEST_POLE, Support, Supports
 
 # Proportions that towers keep within, as shares of their height.
 _HALF_BASE = 0.14
@@ -29,6 +30,7 @@ _BODY = 0.35  # The rest of a tower may be hidden, or labelled otherwise.
 _WIDEST = 30.0
 _LEAST_LABELLED = 8
 _WELL_SEEN = 150  # Points.
+_ARM_CLEAR = 2.0
 _SAME_PLACE = 2.5
 _SAME_LINE = np.cos(np.radians(10))
 _SHARP = 0.07  # Radians.
@@ -196,3 +198,20 @@ def _on_ground(place: np.ndarray, tower_points: np.ndarray, ground: Ground) -> n
     if np.isnan(z):
         z = tower_points[:, 2].min(initial=place[2] - LEAST_HEIGHT)
     return np.append(place[:2], z)
+
+
+def with_whole_arms(support: Support, store: Store) -> Support:
+    """Arms may reach far past their wires, and be labelled as anything."""
+    if support.is_pole:
+        return support
+    frame, longest = support.frame, _LONGEST_ARM * support.height
+    depth = HALF_ARM * support.height
+    box = np.array([[-depth, -longest, support.lowest_wire], [depth, longest, support.height]])
+    xyz = store.things.load_all(cells_near(frame.origin[None], longest + _ARM_CLEAR)).xyz
+    local = frame.to_local(xyz[frame.near_box(xyz, box, _ARM_CLEAR)])
+    local = local[np.abs(local[:, 1]) > support.reach]
+    is_arm = ((local > box[0]) & (local < box[1])).all(axis=1)
+    # A crown goes on in front of the arm, behind it or below it.
+    is_clear = KDTree(local[~is_arm]).query(local[is_arm])[0] > _ARM_CLEAR
+    outward = np.sort(np.append(np.abs(local[is_arm][is_clear, 1]), [support.reach, np.inf]))
+    return replace(support, reach=outward[np.argmax(np.diff(outward) > _ARM_CLEAR)])
