@@ -24,6 +24,7 @@ _REACHES = (150.0, 400.0, 1000.0)  # A longer stretch needs a heading from a sho
 _TALLEST = 21.0
 _WIDEST = 3.2  # From a pole to the end of its arm.
 _LEAST_SEED = 5  # Points.
+_SURE_KINKS = 5
 _LEAST_ODDS = 2.5
 _PARALLEL = 0.985
 _WILDEST_BOW = 0.7  # A swing of 35 degrees.
@@ -39,12 +40,13 @@ def straighten(wires: list[Hung], supports: Supports, store: Store) -> tuple[lis
     streets = _Streets(wires, list(supports), store)
     seeds = [number for number, wire in enumerate(wires) if _is_seed(wire, supports)]
     seeds.sort(key=lambda number: (None in wires[number].towers, -wires[number].strand.points))
-    tried = set()
+    sure = [one for one in supports if one.is_in_street or one.kinks >= _SURE_KINKS]
+    poles, tried = np.reshape([one.frame.origin for one in sure], (-1, 3)), set()
     for number in seeds:
         span = frozenset(wires[number].towers)
         if number in streets.traced and span not in tried and not streets.has(wires[number].strand):
             tried.add(span)
-            if found := _chain_from(wires[number], store):
+            if found := _chain_from(wires[number], poles, store):
                 streets.take(*found)
     return [*streets.traced_wires(), *streets.wires], Supports(streets.supports)
 
@@ -58,7 +60,7 @@ def _is_seed(wire: Hung, supports: Supports) -> bool:
     return is_slack and is_seen and is_low and is_single and any(one.is_pole for one in poles)
 
 
-def _chain_from(seed: Hung, store: Store) -> tuple[Chain, Strip] | None:
+def _chain_from(seed: Hung, poles: np.ndarray, store: Store) -> tuple[Chain, Strip] | None:
     strand = seed.strand
     first, middle, last = strand.curve.at(np.linspace(strand.start, strand.end, 3))
     half = np.hypot(*(last - first)[:2]) / 2
@@ -77,7 +79,7 @@ def _chain_from(seed: Hung, store: Store) -> tuple[Chain, Strip] | None:
     if not (3 < height < _TALLEST and up < 0):
         return None
     for reach in _REACHES:
-        strip = Strip.load(store, chain.frame, reach + half, height + 2)
+        strip = Strip.load(store, chain.frame, reach + half, height + 2, poles)
         chain = chain.folded(strip).walked(strip)
         if not chain.is_pole.any() or np.diff(chain.s).min() < 0.1:
             return None

@@ -23,6 +23,7 @@ _COMPANY = (2, 8)  # Other points within a metre of a lone one, and at most of a
 _MOST_IN_METRE = 3
 _POST = 0.4  # Half the thickness of a post, with the noise.
 _LEGS = 1.0  # From the middle of a frame of two posts.
+_KNOWN = 6.0  # The log odds.
 _AROUND = 4.0
 
 
@@ -35,9 +36,12 @@ class Strip:
     ground: np.ndarray  # At each station.
     points: Points  # Between the undergrowth and the tops of the poles.
     worths: np.ndarray  # As a point of a wire. 0 in thick foliage.
+    poles: np.ndarray  # (N, 3) The feet of those that are known already, in the world's frame.
 
     @classmethod
-    def load(cls, store: Store, frame: Frame, reach: float, height: float) -> 'Strip':
+    def load(
+        cls, store: Store, frame: Frame, reach: float, height: float, poles: np.ndarray
+    ) -> 'Strip':
         s = np.arange(-reach, reach, _GROUND_STEP)
         path = frame.to_world(np.outer(s, (1, 0, 0)))
         ground = store.ground.elevation(path) - frame.origin[2]
@@ -57,7 +61,7 @@ class Strip:
         points = Points.join(parts)
         points = points[np.argsort(points.xyz[:, 0], kind='stable')]
         stations = STEP * np.arange(min(extent) // STEP, max(extent) // STEP + 2)
-        return cls(frame, stations, np.interp(stations, s, ground), points, _worths(points))
+        return cls(frame, stations, np.interp(stations, s, ground), points, _worths(points), poles)
 
     def turned(self, frame: Frame) -> 'Strip':
         """In a frame that differs a little."""
@@ -98,6 +102,11 @@ class Strip:
             odds += said
             sums = np.append(0, np.cumsum(s))
             places = np.where(said > 1, (sums[high] - sums[low]) / count.clip(1), places)
+        along, across, _ = self.frame.to_local(self.poles).T
+        for place in along[np.abs(across - middle) < _LEGS]:
+            is_at = np.abs(self.stations - place) <= STEP / 2
+            places = np.where(is_at & (odds < _KNOWN), place, places)
+            odds[is_at] += _KNOWN
         is_peak = odds == ndimage.maximum_filter1d(odds, 5)
         return np.where(is_peak, odds, odds / 2), places
 

@@ -36,6 +36,7 @@ class Support:
     half_base: np.ndarray  # Along the line and across it.
     labelled: np.ndarray  # Those of its points (N, 3) that are labelled tower.
     bends: bool = False  # Its own wires do so sharply, and one that runs straight on is another's.
+    kinks: int = 0  # How many of its wires show one.
     is_in_street: bool = False  # It is known to be one of a row of poles.
 
     @property

@@ -190,6 +190,7 @@ def _measure(anchors: list[Anchor], xyz: np.ndarray, ground: Ground) -> Support:
         half_base=half_base,
         labelled=labelled,
         bends=_bends(anchors),
+        kinks=len(kinks),
     )
 
 
