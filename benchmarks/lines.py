@@ -14,7 +14,7 @@ from lines_scoring import Score, Scorer
 import cfsa_seg
 from cfsa_seg.records import fingerprint
 
-FIRST_UNSEEN = 910_000  # The method was tuned on 5000 to 5039, and 900,000 to 900,124.
+FIRST_UNSEEN = 910_000  # The method was tuned on 5000 to 5039, and 900,000 to 900,299.
 FEW_POINTS = 10
 
 
