@@ -6,7 +6,10 @@ import pytest
 
 import cfsa_seg
 from cfsa_seg.io import write_las
+from cfsa_seg.powerline.catenary import Frame
 from cfsa_seg.powerline.kinks import fit_between_kinks
+from cfsa_seg.powerline.strands import Strand
+from cfsa_seg.powerline.supports import Support
 from cfsa_seg.synthetic import corridor_with_truth
 
 PLACES = [(-150, 20), (50, 20), (250, 20), (450, 20)]
@@ -98,6 +101,15 @@ def test_a_bundle_is_cut_where_it_kinks_slightly(exact_catenary):
     first, second = fit(xyz)
     assert [first.outline[-1, 0], second.outline[0, 0]] == pytest.approx([40, 40], abs=3)
     assert len(fit(xyz[:60])) == 1
+
+
+@pytest.mark.parametrize(('past', 'is_held'), [(25, True), (90, False)])
+def test_a_dense_wire_is_another_lines_only_if_it_runs_far_on(exact_catenary, past, is_held):
+    way = np.array([1.0, 0])
+    xyz = exact_catenary((-past, 5, 22), (100, 5, 22), 2000, np.linspace(0, 1, 900))
+    foot, no_points = Frame(np.zeros(3), way), np.empty((0, 3))
+    tower = Support(foot, way[None], 6.5, 28, 20, 5, np.full(2, 2.5), no_points, bends=True)
+    assert (tower.crossing(Strand.fit(xyz, way, np.full(2, 0.2))) is not None) == is_held
 
 
 def test_an_unlabelled_pole_under_taut_wires_shows_by_its_cross_arm(scene, inspect):

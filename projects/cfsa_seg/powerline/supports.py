@@ -22,6 +22,7 @@ _INSULATOR = 0.18  # In strain and with its jumper, as a share of a tower's heig
 _POLE_INSULATOR = 0.03  # and of a pole's.
 _SAME_COURSE = np.cos(np.radians(8))
 _FARTHEST_ASIDE = 10.0
+_LONG_OVERSHOOT = 40.0
 _LEAST_ALIGNED = 0.55  # The cosine of the sharpest angle between a wire and its tower.
 
 
@@ -114,11 +115,10 @@ class Support:
             s -= self.frame.to_local(curve.at(s))[0] / (curve.tangent(s)[:2] @ self.frame.heading)
         beyond = max(0, strand.start - s, s - strand.end)
         local = self.frame.to_local(curve.at(s))
-        runs_on = strand.start + OVERSHOOT < s < strand.end - OVERSHOOT
-        is_foreign = (self.bends and strand.is_dense_at(s)) or not self.carries(
-            curve.frame.heading, local[1]
-        )
-        if runs_on and is_foreign:
+        past = min(s - strand.start, strand.end - s)
+        # Its own wire's track may go on for a while too, over the points of the next span.
+        is_straight = self.bends and past > _LONG_OVERSHOOT and strand.is_dense_at(s)
+        if is_straight or (past > OVERSHOOT and not self.carries(curve.frame.heading, local[1])):
             return None
         return s if self.could_hold(local, 0.03 * beyond) else None
 
