@@ -32,7 +32,7 @@ model = dict(
     ),
 )
 # Sized for one CPU core. Small crops show the network more places in the same time.
-train_cfg = dict(max_epochs=1000, seconds=4200, fixed_norms=0.2)
+train_cfg = dict(max_epochs=64, fixed_norms=0.4)
 optim_wrapper = dict(optimizer=dict(type='MuonAdamW', lr=0.006, weight_decay=0.04))
 # Low noise is in a third of the crops anyway. The others would be in a tenth or fewer.
 # Level ground far from any shore looks like water, and in doubt it must stay ground.
