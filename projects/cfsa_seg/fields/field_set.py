@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError, UnnamedFault
 from ..io import CHUNK, Cloud, CloudFile
-from .measures import MEASURES, Measure
+from .measures import MEASURES, OVERVIEW_CELL, Measure
 from .read import RETURNS, SELF_SCALING, Infrared, OtherReturns, ReadField
 from .statistics import Observer, Statistics
 
@@ -60,6 +60,11 @@ class FieldSet:
     @property
     def measures(self) -> list[Measure]:
         return [MEASURES[name] for name in self.derived if name in MEASURES]
+
+    @property
+    def looks_far(self) -> bool:
+        """Whether any is made of the terrain's overview, which other files add to."""
+        return any(measure.cell >= OVERVIEW_CELL for measure in self.measures)
 
     @property
     def columns(self) -> list[str]:

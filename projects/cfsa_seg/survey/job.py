@@ -131,7 +131,7 @@ class Jobs:
         surveyor, vicinity, versions = self._surveyor, None, [self._version]
         neighbours = self._near(tile, surveyor.margin)
         view = OVERVIEW_REACH * surveyor.grid
-        in_view = self._near(tile, view) if surveyor.fields.measures else ()
+        in_view = self._near(tile, view) if surveyor.fields.looks_far else ()
         if neighbours or in_view:
             own = self._placed[self._indices[tile.source]]
             vicinity = Vicinity(surveyor, own, neighbours, in_view)
