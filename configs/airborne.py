@@ -1,7 +1,6 @@
 # The shipped model. tools/build_airborne.py prepares its data and runs this.
 _base_ = ['_base_/models/edge_max.py', '_base_/schedules/one_cycle.py', '_base_/runtime.py']
 
-land = ['walls_720', 'relief_240', 'gaps_60']
 model = dict(
     decode_head=dict(
         num_classes=10,
@@ -26,18 +25,18 @@ model = dict(
         crop_points=49152,  # In prediction, where large crops spend less on their margins.
         margin=9,
         fields=[],
-        derived=['earlier_returns', 'later_returns', *_base_.model.test_cfg.derived, *land],
+        derived=['earlier_returns', 'later_returns', *_base_.model.test_cfg.derived],
         height_bands=[0.5, 1.5],
         airborne=True,
     ),
 )
 # Sized for one CPU core. Small crops show the network more places in the same time.
-train_cfg = dict(max_epochs=64, fixed_norms=0.4)
+train_cfg = dict(max_epochs=1000, seconds=4200, fixed_norms=0.2)
 optim_wrapper = dict(optimizer=dict(type='MuonAdamW', lr=0.006, weight_decay=0.04))
 # Low noise is in a third of the crops anyway. The others would be in a tenth or fewer.
 # Level ground far from any shore looks like water, and in doubt it must stay ground.
-emphasis = {'low noise': 0.2, 'other': 1.5, 'wire': 3, 'tower': 6, 'bridge': 4, 'high noise': 8}
-emphasis |= {'water': 0.8, 'building': 1.3}
+emphasis = {'low noise': 0.2, 'other': 1.5, 'wire': 3, 'tower': 7, 'bridge': 5, 'high noise': 8}
+emphasis['water'] = 0.5
 train_dataloader = dict(
     batch_size=5,
     sampler=dict(type='CropSampler', num_samples=500 * 5),

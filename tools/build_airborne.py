@@ -11,9 +11,9 @@ from cfsa_seg.cli import exit_code_of
 from cfsa_seg.process import tune_process
 
 CONFIG = Path(__file__).parents[1] / 'configs' / 'airborne.py'
-# Added to the logits. Training's `emphasis` makes towers seem commoner than they are, and bridges
+# Added to the logits. Training's `emphasis` makes towers seem commoner than they are, and water
 # rarer. The sizes were chosen on the validation files.
-SHIFTS = {'bridge': 2.0, 'tower': -1.0}
+SHIFTS = {'water': 1.0, 'tower': -2.0}
 
 
 def shift_logits(path: Path) -> None:
