@@ -5,7 +5,6 @@ _base_ = [
     '_base_/schedules/one_cycle.py',
     '_base_/runtime.py',
 ]
-# Wider heights need more labelled places than most users have.
 heights = ['height_2', 'height_8', 'height_28', 'height_76']
 model = dict(
     backbone=dict(sampling=dict(type='GridSampling'), stem_channels=32),

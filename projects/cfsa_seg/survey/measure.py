@@ -115,7 +115,7 @@ class Surveyor:
         return measured
 
     def _overview_of(self, points: Table) -> np.ndarray:
-        if not self.fields.measures:
+        if not self.fields.looks_far:
             return np.empty((0, 3))
         heights = FieldSet(derived=[name for name in self.fields.derived if name in MEASURES])
         cloud = Subsampled(_clouds(points), self.grid, heights, scratch=scratch_place(self.scratch))
